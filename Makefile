@@ -1,0 +1,8 @@
+# `make help` lists the commands. The parts are in mk/.
+.DEFAULT_GOAL := progress
+.SUFFIXES:
+.DELETE_ON_ERROR:
+MAKEFLAGS += --no-print-directory
+
+include mk/toolchain.mk
+include mk/test.mk

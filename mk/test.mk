@@ -1,0 +1,15 @@
+# The project's own tests. Each tests/unit/NAME_test.c is a program, linked with the runtime.
+
+RUNTIME_SOURCES := $(wildcard runtime/*.c runtime/*/*.c)
+UNIT_PROGRAMS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*_test.c))
+UNIT_SHARED := $(patsubst %.c,$(BUILD)/unit/%.o,$(RUNTIME_SOURCES) tests/unit/unit.c)
+UNIT_FLAGS = $(STANDARD) -g -O1 $(SANITIZE) $(LIBRARY_FLAGS) -iquote runtime -iquote modules/01_tensor
+
+$(BUILD)/unit/%.o: %.c
+	@mkdir -p $(@D)
+	@$(CC) $(UNIT_FLAGS) -MMD -MP -MT $@ -MF $(@:.o=.d) -c $< -o $@.$$$$ && mv $@.$$$$ $@
+
+$(UNIT_PROGRAMS): $(BUILD)/unit/%: $(BUILD)/unit/tests/unit/%.o $(UNIT_SHARED)
+	@$(CC) $(UNIT_FLAGS) $^ $(CHECK_LIBRARY) $(LIBRARIES) -o $@.$$$$ && mv $@.$$$$ $@
+
+-include $(wildcard $(BUILD)/unit/*/*.d $(BUILD)/unit/*/*/*.d)

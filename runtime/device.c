@@ -1,0 +1,69 @@
+#include "device.h"
+
+#include <string.h>
+
+#include "memory.h"
+#include "sanitizer.h"
+
+// The guarded device's live blocks. It serves the tests, on one thread.
+typedef struct Guard {
+    void *block;
+    size_t bytes;
+    struct Guard *next;
+} Guard;
+
+static Guard *guards;
+static int entered;
+
+const char *kn_device_name(KnDevice device) {
+    return device == KN_CPU ? "cpu" : "guarded";
+}
+
+void *kn_device_alloc(KnDevice device, size_t bytes) {
+    void *block = kn_alloc(bytes);
+    if (device == KN_GUARDED) {
+        guards = kn_memdup(&(Guard){block, bytes, guards}, sizeof(Guard));
+        if (!entered)
+            __asan_poison_memory_region(block, bytes);
+    }
+    return block;
+}
+
+static void drop_guard(const void *block) {
+    for (Guard **link = &guards; *link; link = &(*link)->next) {
+        Guard *guard = *link;
+        if (guard->block == block) {
+            *link = guard->next;
+            kn_free(guard);
+            return;
+        }
+    }
+}
+
+void kn_device_free(KnDevice device, void *block) {
+    if (device == KN_GUARDED)
+        drop_guard(block);
+    kn_free(block);
+}
+
+void kn_device_enter(KnDevice device) {
+    if (device == KN_GUARDED && entered++ == 0)
+        for (const Guard *guard = guards; guard; guard = guard->next)
+            __asan_unpoison_memory_region(guard->block, guard->bytes);
+}
+
+void kn_device_leave(KnDevice device) {
+    if (device == KN_GUARDED && --entered == 0)
+        for (const Guard *guard = guards; guard; guard = guard->next)
+            __asan_poison_memory_region(guard->block, guard->bytes);
+}
+
+void kn_device_copy(void *to, KnDevice to_device, const void *from, KnDevice from_device,
+                    size_t bytes) {
+    if (bytes == 0)
+        return;
+    KnDevice device = to_device == KN_CPU ? from_device : to_device;
+    kn_device_enter(device);
+    memcpy(to, from, bytes);
+    kn_device_leave(device);
+}

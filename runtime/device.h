@@ -1,0 +1,29 @@
+/// Where a tensor's elements live. Only a kernel may touch them in place. Any other code moves
+/// them with kn_device_copy, because on a GPU the pointer means nothing to the CPU.
+#pragma once
+
+#include <stddef.h>
+
+typedef enum {
+    KN_CPU,
+    /// The tests' stand-in for a GPU. It runs the CPU's kernels, but under the sanitizers its
+    /// memory is poisoned except while a kernel is launched.
+    KN_GUARDED,
+} KnDevice;
+
+enum { KN_DEVICE_COUNT = KN_GUARDED + 1 };
+
+const char *kn_device_name(KnDevice device);
+
+/// `bytes` of uninitialised memory on `device`, counted like kn_alloc's. Never NULL.
+__attribute__((returns_nonnull)) void *kn_device_alloc(KnDevice device, size_t bytes);
+
+void kn_device_free(KnDevice device, void *block);
+
+/// memcpy from one device to another, or within one. With 0 bytes the pointers may be NULL.
+void kn_device_copy(void *to, KnDevice to_device, const void *from, KnDevice from_device,
+                    size_t bytes);
+
+/// Bracket the time in which a device's memory may be touched. The kernel table calls these.
+void kn_device_enter(KnDevice device);
+void kn_device_leave(KnDevice device);

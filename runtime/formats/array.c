@@ -1,0 +1,31 @@
+#include "formats/array.h"
+
+#include "error.h"
+#include "memory.h"
+
+int64_t kn_array_bytes(KnDType dtype, KnShape shape) {
+    int64_t bytes = (int64_t)kn_dtype_size(dtype);
+    bool empty = false;
+    for (int d = 0; d < shape.ndim; d++) {
+        empty |= shape.size[d] == 0; // the other sizes must still give strides that fit
+        if (shape.size[d] < 0 ||
+            (shape.size[d] > 0 && __builtin_mul_overflow(bytes, shape.size[d], &bytes)))
+            return -1;
+    }
+    return empty ? 0 : bytes;
+}
+
+static void destroy_array(void *object) {
+    kn_free(((KnArray *)object)->data);
+}
+
+KnArray *kn_array_new(KnDType dtype, KnShape shape) {
+    int64_t bytes = kn_array_bytes(dtype, shape);
+    kn_require(bytes >= 0, "array_new", "no array has the shape %s", kn_shape_text(shape).text);
+    KnArray *array = kn_object_new(sizeof *array, destroy_array);
+    array->dtype = dtype;
+    array->shape = shape;
+    array->bytes = (size_t)bytes;
+    array->data = kn_alloc(array->bytes);
+    return array;
+}

@@ -1,0 +1,18 @@
+/// The parts of AddressSanitizer's interface that Kindling calls. The build defines KN_SANITIZE
+/// when it is linked; without it these do nothing.
+#pragma once
+
+#include <stddef.h>
+
+#ifdef KN_SANITIZE
+#include <sanitizer/asan_interface.h>
+
+// GCC's runtime has these, but GCC ships no header for them.
+int __sanitizer_get_ownership(const volatile void *block);
+size_t __sanitizer_get_allocated_size(const volatile void *block);
+size_t __sanitizer_get_current_allocated_bytes(void);
+#else
+#define __asan_poison_memory_region(start, bytes) ((void)(start), (void)(bytes))
+#define __asan_unpoison_memory_region(start, bytes) ((void)(start), (void)(bytes))
+#define __sanitizer_print_stack_trace() ((void)0)
+#endif
