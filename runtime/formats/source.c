@@ -1,0 +1,94 @@
+#include "formats/source.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "memory.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the readers assume a little-endian CPU");
+
+enum { LARGEST_READ = 1 << 30 }; // macOS refuses a single read of 2 GiB
+
+static void destroy_source(void *object) {
+    KnSource *source = object;
+    close(source->descriptor);
+    kn_free(source->path);
+}
+
+static bool measure(KnSource *source, KnError *error) {
+    struct stat status;
+    if (fstat(source->descriptor, &status) != 0)
+        return kn_file_error(error, source->path, "cannot read: %s", strerror(errno));
+    if (S_ISDIR(status.st_mode))
+        return kn_file_error(error, source->path, "is a folder, not a file");
+    if (!S_ISREG(status.st_mode))
+        return kn_file_error(error, source->path, "is a pipe or a device, not a regular file");
+    source->size = status.st_size;
+    return true;
+}
+
+KnSource *kn_source_open(const char *path, KnError *error) {
+    // Without O_NONBLOCK, opening a named pipe would wait for a writer.
+    int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (descriptor < 0) {
+        kn_file_error(error, path, "cannot open: %s", strerror(errno));
+        return NULL;
+    }
+    KnScope scope = kn_scope_open();
+    KnSource *source = kn_object_new(sizeof *source, destroy_source);
+    source->path = kn_strdup(path);
+    source->descriptor = descriptor;
+    return kn_scope_return(scope, measure(source, error) ? source : NULL);
+}
+
+bool kn_source_read(const KnSource *source, int64_t offset, void *buffer, size_t bytes,
+                    KnError *error) {
+    for (size_t done = 0; done < bytes;) {
+        size_t wanted = bytes - done < LARGEST_READ ? bytes - done : LARGEST_READ;
+        ssize_t got = pread(source->descriptor, (char *)buffer + done, wanted, offset + done);
+        if (got > 0)
+            done += got;
+        else if (got == 0)
+            return kn_file_error(error, source->path,
+                                 "shrank while it was open: byte %lld of %lld is gone",
+                                 (long long)offset + (long long)done, (long long)source->size);
+        else if (errno != EINTR)
+            return kn_file_error(error, source->path, "cannot read: %s", strerror(errno));
+    }
+    return true;
+}
+
+bool kn_source_holds_header(const KnSource *source, int64_t header_end, KnError *error) {
+    if (source->size == 0)
+        return kn_file_error(error, source->path, "is empty");
+    return source->size >= header_end ||
+           kn_file_error(error, source->path,
+                         "is truncated: it ends after %lld bytes, and its header needs %lld",
+                         (long long)source->size, (long long)header_end);
+}
+
+int64_t kn_claimed_bytes(const char *path, KnDType dtype, KnShape shape, int64_t limit,
+                         KnError *error) {
+    int64_t bytes = kn_array_bytes(dtype, shape);
+    if (bytes >= 0 && bytes <= limit)
+        return bytes;
+    kn_file_error(error, path, "its header claims %s %s, which is over the limit of %lld bytes",
+                  kn_dtype_name(dtype), kn_shape_text(shape).text, (long long)limit);
+    return -1;
+}
+
+bool kn_check_data_size(const char *path, int64_t claimed, int64_t held, KnError *error) {
+    return held == claimed ||
+           kn_file_error(error, path, "%s: its header promises %lld bytes of data, and %lld follow",
+                         held < claimed ? "is truncated" : "has trailing bytes", (long long)claimed,
+                         (long long)held);
+}
+
+uint64_t kn_little_endian(const uint8_t *bytes, int count) {
+    uint64_t value = 0;
+    memcpy(&value, bytes, count);
+    return value;
+}
