@@ -1,0 +1,182 @@
+# shellcheck shell=sh disable=SC2034 # the variables are for the scripts that source this
+# The parts that Kindling needs from a machine, shared by setup, doctor and probe.
+#
+#     have jansson          tries the part, by building a program with it or by looking for it
+#     describe jansson      sets $title, $cost, and the packages in $apt, $dnf and $brew
+#     install_command ...   the command that installs these parts here
+
+CC=${CC:-cc}
+REQUIRED='compiler binutils pkg-config check jansson zlib libcsv patch'
+WANTED='sanitizers gnuplot curl'
+FOR_LINT='clang-format clang-tidy shellcheck python'
+SANITIZE='-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -DKN_SANITIZE'
+
+# Trial programs go in build/ if there is one, because some systems forbid running any from /tmp.
+work=$(mktemp -d "$(dirname "$0")/../build/trial.XXXXXX" 2>/dev/null || mktemp -d) || exit 1
+trap 'rm -rf "$work"' EXIT
+trap 'exit 130' HUP INT TERM
+
+found() { command -v "$1" >/dev/null 2>&1; }
+
+compiler() {
+    # shellcheck disable=SC2086 # CC may be several words
+    $CC "$@"
+}
+
+is_clang() {
+    case "$CC $(compiler --version 2>/dev/null)" in
+    *clang*) return 0 ;;
+    *) return 1 ;;
+    esac
+}
+
+# links HEADER EXPRESSION [FLAGS]: whether a program that returns the expression can be built.
+links() {
+    printf '#include <%s>\nint main(void) { return %s; }\n' "$1" "$2" >"$work/trial.c"
+    # shellcheck disable=SC2086 # the flags are several words
+    compiler -std=c11 "$work/trial.c" ${3-} -o "$work/trial" >/dev/null 2>&1
+}
+
+# runs HEADER EXPRESSION [FLAGS]: whether it also returns 0. CPU time is limited because an old
+# AddressSanitizer on a new kernel can spin for ever.
+runs() {
+    links "$@" && sh -c 'ulimit -t 5; "$0"; exit $?' "$work/trial" >/dev/null 2>&1
+}
+
+library_flags() { pkg-config "$@" 2>/dev/null; }
+
+# links_library PACKAGE HEADER EXPRESSION
+links_library() { flags=$(library_flags --cflags --libs "$1") && links "$2" "$3" "$flags"; }
+
+# libcsv has no pkg-config file. This leaves its flags in $csv_include and $csv_library.
+links_libcsv() {
+    csv_include='' csv_library=-lcsv
+    links csv.h '!csv_strerror(0)' "$csv_library" && return
+    prefix=$(brew --prefix 2>/dev/null) || return
+    csv_include="-I$prefix/include" csv_library="-L$prefix/lib -lcsv"
+    links csv.h '!csv_strerror(0)' "$csv_include $csv_library"
+}
+
+have() {
+    case $1 in
+    compiler) links stdio.h '_Generic(EOF, int: 0)' ;;
+    binutils) [ "$(uname -s)" != Linux ] || { found objcopy && found nm; } ;;
+    check) links_library check check.h '!suite_create("")' ;;
+    jansson) links_library jansson jansson.h '!json_object()' ;;
+    zlib) links_library zlib zlib.h '!zlibVersion()' ;;
+    libcsv) links_libcsv ;;
+    sanitizers) runs sanitizer/asan_interface.h 0 "$SANITIZE" ;;
+    openmp) runs omp.h '!omp_get_max_threads()' -fopenmp ;;
+    gnuplot) gnuplot --version >/dev/null 2>&1 ;;
+    python) python3 -c 'import ensurepip, venv' >/dev/null 2>&1 ;;
+    cuda) found nvcc ;;
+    fashion-mnist) "$(dirname "$0")/fetch-fashion-mnist" --offline >/dev/null 2>&1 ;;
+    *) found "$1" ;;
+    esac
+}
+
+# missing PART...: those of them that are not here.
+missing() {
+    for part; do
+        have "$part" || printf '%s ' "$part"
+    done
+}
+
+describe() {
+    title=$1 cost='nothing can be built' apt=$1 dnf=$1 brew=$1
+    case $1 in
+    compiler) title='C11 compiler' apt='gcc libc6-dev' dnf=gcc brew='' ;;
+    binutils) title='objcopy and nm' cost='modules cannot be linked' ;;
+    pkg-config) dnf=pkgconf-pkg-config brew=pkgconf cost='the libraries cannot be found' ;;
+    check) title=Check dnf=check-devel cost='no test can run' ;;
+    jansson) title=Jansson apt=libjansson-dev dnf=jansson-devel ;;
+    zlib) apt=zlib1g-dev dnf=zlib-devel ;;
+    libcsv) apt=libcsv-dev dnf=libcsv-devel ;;
+    patch) brew=gpatch cost='the course cannot be audited' ;;
+    sanitizers) cost='memory errors can go unnoticed' && describe_sanitizers ;;
+    openmp) title=OpenMP cost='kernels use one core' apt=libgomp1 dnf=libgomp brew='' ;;
+    gnuplot) apt=gnuplot-nox cost='no curves are drawn and no pictures are saved' ;;
+    curl) cost='data sets cannot be downloaded' ;;
+    cuda) title=CUDA cost='nothing runs on a GPU' apt='' dnf='' brew='' ;;
+    fashion-mnist)
+        title=Fashion-MNIST cost='31 MB are downloaded on first use'
+        apt=dataset-fashion-mnist dnf='' brew=''
+        ;;
+    clang-format) dnf=clang-tools-extra ;;
+    clang-tidy) dnf=clang-tools-extra brew=llvm ;;
+    shellcheck) dnf=ShellCheck ;;
+    python) title='python3 with venv' apt='python3 python3-venv' dnf=python3 ;;
+    esac
+    case " $FOR_LINT " in *" $1 "*) cost='make lint cannot run' ;; esac
+    describe_for_clang "$1"
+}
+
+# If the runtimes link, they are installed, and it is the system that will not run them.
+describe_sanitizers() {
+    apt='' dnf='' brew=''
+    links sanitizer/asan_interface.h 0 "$SANITIZE" && return
+    apt=gcc dnf='libasan libubsan'
+    is_clang && apt=libclang-rt-dev dnf=compiler-rt
+}
+
+describe_for_clang() {
+    case $1 in
+    compiler) is_clang && apt='clang libc6-dev' dnf=clang ;;
+    openmp) is_clang && apt=libomp-dev dnf=libomp-devel ;;
+    esac
+    return 0
+}
+
+package_manager() {
+    for manager in apt-get dnf brew; do
+        found $manager && echo $manager && return
+    done
+}
+
+# packages PART...: their names for this machine's package manager, each once.
+packages() {
+    list=''
+    for part; do
+        describe "$part"
+        case $(package_manager) in
+        apt-get) names=$apt ;;
+        dnf) names=$dnf ;;
+        brew) names=$brew ;;
+        *) names='' ;;
+        esac
+        for name in $names; do
+            case "$list " in *" $name "*) ;; *) list="$list $name" ;; esac
+        done
+    done
+    echo "${list# }"
+}
+
+needs_sudo() { [ "$(package_manager)" != brew ] && [ "$(id -u)" -ne 0 ]; }
+
+# install_command PART...: prints nothing if no package would help.
+install_command() {
+    names=$(packages "$@") sudo=''
+    [ -n "$names" ] || return 0
+    needs_sudo && sudo='sudo '
+    case $(package_manager) in
+    apt-get) echo "${sudo}apt-get install -y --no-install-recommends $names" ;;
+    dnf) echo "${sudo}dnf install -y $names" ;;
+    brew) echo "brew install $names" ;;
+    esac
+}
+
+# remedy PART: how to get it, in one line.
+remedy() {
+    line=$(install_command "$1")
+    [ -z "$line" ] || { echo "$line" && return; }
+    describe "$1"
+    case $1:$(uname -s) in
+    compiler:Darwin) echo 'xcode-select --install' ;;
+    compiler:*) echo "install GCC or Clang, or set CC to one (it is now: $CC)" ;;
+    sanitizers:*) echo 'use a compiler whose -fsanitize=address programs run here, outside ulimit -v' ;;
+    openmp:*) echo 'set CC to a compiler that takes -fopenmp' ;;
+    cuda:*) echo "with an NVIDIA GPU, install the CUDA Toolkit and put nvcc on PATH" ;;
+    fashion-mnist:*) echo 'scripts/fetch-fashion-mnist' ;;
+    *) echo "install $title (Debian calls it $apt)" ;;
+    esac
+}
