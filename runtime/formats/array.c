@@ -29,3 +29,21 @@ KnArray *kn_array_new(KnDType dtype, KnShape shape) {
     array->data = kn_alloc(array->bytes);
     return array;
 }
+
+void kn_array_swap_bytes(KnArray *array) {
+    size_t width = kn_dtype_size(array->dtype);
+    for (size_t at = 0; width > 1 && at < array->bytes; at += width) {
+        uint8_t *element = (uint8_t *)array->data + at;
+        for (size_t low = 0, high = width - 1; low < high; low++, high--) {
+            uint8_t byte = element[low];
+            element[low] = element[high];
+            element[high] = byte;
+        }
+    }
+}
+
+void kn_normalise_bools(void *bools, size_t count) {
+    uint8_t *bytes = bools;
+    for (size_t i = 0; i < count; i++)
+        bytes[i] = bytes[i] != 0;
+}

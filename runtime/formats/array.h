@@ -19,3 +19,9 @@ int64_t kn_array_bytes(KnDType dtype, KnShape shape);
 
 /// A new array with uninitialised elements.
 KnArray *kn_array_new(KnDType dtype, KnShape shape);
+
+/// Reverses the bytes of each element: big-endian to little-endian, or back.
+void kn_array_swap_bytes(KnArray *array);
+
+/// Turns every byte that is not 0 into 1. A file may hold anything where it says bool.
+void kn_normalise_bools(void *bools, size_t count);

@@ -21,11 +21,7 @@ static KnArray *read_all(const KnSource *source, int64_t limit, KnError *error) 
                       (long long)source->size, (long long)limit);
         return NULL;
     }
-    KnArray *array = kn_array_new(KN_UINT8, KN_SHAPE(source->size + 1));
-    array->shape.size[0] = source->size;
-    array->bytes = source->size;
-    ((char *)array->data)[array->bytes] = '\0';
-    return kn_source_read(source, 0, array->data, array->bytes, error) ? array : NULL;
+    return kn_source_text(source, 0, source->size, error);
 }
 
 KnArray *kn_read_file(const char *path, int64_t limit, KnError *error) {

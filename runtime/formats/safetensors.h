@@ -28,7 +28,7 @@ typedef struct {
     KnShape shape;
     const void *data; ///< for writing: row-major, on the CPU. NULL in an open file's entries
     size_t bytes;     ///< in an open file: the size of the data. The writer ignores it
-    int64_t offset;   ///< in an open file: where the data starts. The writer ignores it
+    int64_t offset;   ///< in an open file: its place in the data. The writer ignores it
 } KnEntry;
 
 typedef struct {

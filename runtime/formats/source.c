@@ -18,7 +18,7 @@ static void destroy_source(void *object) {
     kn_free(source->path);
 }
 
-static bool measure(KnSource *source, KnError *error) {
+static bool inspect(KnSource *source, KnError *error) {
     struct stat status;
     if (fstat(source->descriptor, &status) != 0)
         return kn_file_error(error, source->path, "cannot read: %s", strerror(errno));
@@ -27,7 +27,8 @@ static bool measure(KnSource *source, KnError *error) {
     if (!S_ISREG(status.st_mode))
         return kn_file_error(error, source->path, "is a pipe or a device, not a regular file");
     source->size = status.st_size;
-    return true;
+    source->start_size = source->size < KN_RECOGNISE_BYTES ? source->size : KN_RECOGNISE_BYTES;
+    return kn_source_read(source, 0, source->start, source->start_size, error);
 }
 
 KnSource *kn_source_open(const char *path, KnError *error) {
@@ -41,7 +42,7 @@ KnSource *kn_source_open(const char *path, KnError *error) {
     KnSource *source = kn_object_new(sizeof *source, destroy_source);
     source->path = kn_strdup(path);
     source->descriptor = descriptor;
-    return kn_scope_return(scope, measure(source, error) ? source : NULL);
+    return kn_scope_return(scope, inspect(source, error) ? source : NULL);
 }
 
 bool kn_source_read(const KnSource *source, int64_t offset, void *buffer, size_t bytes,
@@ -61,13 +62,43 @@ bool kn_source_read(const KnSource *source, int64_t offset, void *buffer, size_t
     return true;
 }
 
-bool kn_source_holds_header(const KnSource *source, int64_t header_end, KnError *error) {
-    if (source->size == 0)
-        return kn_file_error(error, source->path, "is empty");
-    return source->size >= header_end ||
-           kn_file_error(error, source->path,
+KnArray *kn_source_text(const KnSource *source, int64_t offset, int64_t bytes, KnError *error) {
+    KnArray *array = kn_array_new(KN_UINT8, KN_SHAPE(bytes + 1));
+    array->shape.size[0] = bytes;
+    array->bytes = bytes;
+    ((char *)array->data)[bytes] = '\0';
+    return kn_source_read(source, offset, array->data, array->bytes, error) ? array : NULL;
+}
+
+const char *kn_source_header(const KnSource *source, int64_t offset, uint64_t length, int64_t limit,
+                             KnError *error) {
+    if (length > (uint64_t)limit) {
+        kn_file_error(error, source->path,
+                      "claims a header of %llu bytes, which is over the limit of %lld",
+                      (unsigned long long)length, (long long)limit);
+        return NULL;
+    }
+    if (!kn_source_holds_header(source, offset + (int64_t)length, error))
+        return NULL;
+    KnArray *text = kn_source_text(source, offset, (int64_t)length, error);
+    return text ? text->data : NULL;
+}
+
+bool kn_truncated_header(const char *path, int64_t size, int64_t needed, KnError *error) {
+    if (size == 0)
+        return kn_file_error(error, path, "is empty");
+    return kn_file_error(error, path,
                          "is truncated: it ends after %lld bytes, and its header needs %lld",
-                         (long long)source->size, (long long)header_end);
+                         (long long)size, (long long)needed);
+}
+
+bool kn_source_holds_header(const KnSource *source, int64_t header_end, KnError *error) {
+    return source->size >= header_end ||
+           kn_truncated_header(source->path, source->size, header_end, error);
+}
+
+bool kn_source_is_not(const KnSource *source, const char *wanted, KnError *error) {
+    return kn_wrong_format(source->path, wanted, source->start, source->start_size, error);
 }
 
 int64_t kn_claimed_bytes(const char *path, KnDType dtype, KnShape shape, int64_t limit,
