@@ -132,7 +132,7 @@ static bool check_replaceable(const char *path, KnError *error) {
     if (!S_ISREG(old.st_mode))
         return kn_file_error(error, path, "cannot write: it is %s",
                              S_ISDIR(old.st_mode) ? "a folder" : "a pipe or a device");
-    return access(path, W_OK) == 0 ||
+    return faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) == 0 ||
            kn_file_error(error, path, "cannot write: %s", strerror(errno));
 }
 

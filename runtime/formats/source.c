@@ -49,7 +49,8 @@ bool kn_source_read(const KnSource *source, int64_t offset, void *buffer, size_t
                     KnError *error) {
     for (size_t done = 0; done < bytes;) {
         size_t wanted = bytes - done < LARGEST_READ ? bytes - done : LARGEST_READ;
-        ssize_t got = pread(source->descriptor, (char *)buffer + done, wanted, offset + done);
+        ssize_t got =
+            pread(source->descriptor, (char *)buffer + done, wanted, offset + (int64_t)done);
         if (got > 0)
             done += got;
         else if (got == 0)
