@@ -222,8 +222,8 @@ enum { N_KINDS = 4, MOST = 100 };
 
 typedef struct {
     const char *text, *path;
-    int count;
     double first, step;
+    int count;
     bool logarithmic;
 } Sample;
 
