@@ -4,5 +4,9 @@
 .DELETE_ON_ERROR:
 MAKEFLAGS += --no-print-directory
 
+include mk/options.mk
 include mk/toolchain.mk
+include mk/grader.mk
+include mk/project.mk
 include mk/test.mk
+include mk/fuzz.mk

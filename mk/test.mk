@@ -5,11 +5,18 @@ UNIT_PROGRAMS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit
 UNIT_SHARED := $(patsubst %.c,$(BUILD)/unit/%.o,$(RUNTIME_SOURCES) tests/unit/unit.c)
 UNIT_FLAGS = $(STANDARD) -g -O1 $(SANITIZE) $(LIBRARY_FLAGS) -iquote runtime -iquote modules/01_tensor
 
-$(BUILD)/unit/%.o: %.c
+$(BUILD)/unit/%.o: %.c $(CONFIG)
 	@mkdir -p $(@D)
-	@$(CC) $(UNIT_FLAGS) -MMD -MP -MT $@ -MF $(@:.o=.d) -c $< -o $@.$$$$ && mv $@.$$$$ $@
+	@$(CC) $(UNIT_FLAGS) $(COMPILE)
 
 $(UNIT_PROGRAMS): $(BUILD)/unit/%: $(BUILD)/unit/tests/unit/%.o $(UNIT_SHARED)
-	@$(CC) $(UNIT_FLAGS) $^ $(CHECK_LIBRARY) $(LIBRARIES) -o $@.$$$$ && mv $@.$$$$ $@
+	@$(CC) $(UNIT_FLAGS) $^ $(CHECK_LIBRARY) $(LIBRARIES) $(LINK)
+
+.PHONY: test run-tests
+test: setup
+	@$(MAKE) run-tests
+
+run-tests: $(UNIT_PROGRAMS) $(GRADER)
+	@tests/run $(UNIT_PROGRAMS)
 
 -include $(wildcard $(BUILD)/unit/*/*.d $(BUILD)/unit/*/*/*.d)

@@ -1,13 +1,40 @@
-# The compiler's flags, in one place.
+# The compiler's flags, in one place. scripts/probe finds those that depend on the machine.
 
 BUILD := build
+CONFIG := $(BUILD)/config.mk
+export CC
 
-STANDARD := -std=c11 -D_DEFAULT_SOURCE -D_DARWIN_C_SOURCE -D_XOPEN_SOURCE=700 -pthread
+# These targets must work before anything is installed.
+ifneq ($(filter-out demo test lint doctor help clean,$(or $(MAKECMDGOALS),progress)),)
+COMPILER_VERSION := $(firstword $(shell $(CC) --version 2>&1 | cksum))
+-include $(CONFIG)
+ifneq ($(COMPILER_VERSION),$(PROBED_VERSION))
+.PHONY: other-compiler
+$(CONFIG): other-compiler
+endif
+endif
+
+$(CONFIG): scripts/probe scripts/parts.sh
+	@scripts/setup --check
+	@mkdir -p $(@D)
+	@{ scripts/probe && echo 'PROBED_VERSION := $(COMPILER_VERSION)'; } >$@.$$$$ && mv $@.$$$$ $@
+
+STANDARD = -std=c11 -D_DEFAULT_SOURCE -D_DARWIN_C_SOURCE -D_XOPEN_SOURCE=700 -pthread
 STRICT := -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion -Wvla -Wformat=2 \
 	-Wno-format-nonliteral -Wstrict-prototypes -Wmissing-prototypes -Wundef -Wwrite-strings
 
-# scripts/probe tries the optional parts and asks pkg-config for the libraries.
-SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -DKN_SANITIZE
-LIBRARY_FLAGS := $(shell pkg-config --cflags check jansson zlib)
-LIBRARIES := $(shell pkg-config --libs jansson zlib) -lcsv -lm
-CHECK_LIBRARY := $(shell pkg-config --libs check)
+# What the grader builds with. There is no -ffast-math, and no -Werror: a warning costs no points.
+export KN_CC = $(CC)
+export KN_OBJCOPY = $(OBJCOPY)
+export KN_COMPILER_ID = $(COMPILER_ID)
+export KN_CHECK_FLAGS = $(STANDARD) -g -O0 $(SANITIZE) $(OPENMP) $(LIBRARY_FLAGS) $(CFLAGS)
+export KN_RELEASE_FLAGS = $(STANDARD) -O3 -ffp-contract=fast -fno-math-errno $(NATIVE) $(OPENMP) \
+	$(LIBRARY_FLAGS) $(CFLAGS)
+export KN_STUDENT_WARNINGS = -Wall -Wextra -Wno-unused-parameter -Wno-sign-compare
+export KN_LIBRARIES = $(LIBRARIES)
+export KN_CHECK_LIBRARY = $(CHECK_LIBRARY)
+
+# Writes beside the target and renames, so that two makes at once never see half a file.
+COMPILE = -MMD -MP -MT $@ -MF $@.$$$$.d.new -c $< -o $@.$$$$ && \
+	mv $@.$$$$.d.new $(@:.o=.d) && mv $@.$$$$ $@
+LINK = -o $@.$$$$ && mv $@.$$$$ $@

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 typedef enum {
     KN_FLOAT32,
@@ -18,6 +19,15 @@ typedef enum {
 } KnDType;
 
 enum { KN_DTYPE_COUNT = KN_BOOL + 1 };
+
+/// Room for one element of any type.
+typedef union {
+    int64_t int64; ///< first, so that {0} clears every byte
+    double float64;
+    float float32;
+    int32_t int32;
+    int16_t int16;
+} KnElement;
 
 /// Bytes in one element.
 size_t kn_dtype_size(KnDType dtype);

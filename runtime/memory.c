@@ -139,14 +139,20 @@ char *kn_strdup(const char *text) {
     return kn_memdup(text, strlen(text) + 1);
 }
 
-char *kn_format(const char *format, ...) {
-    va_list args, again;
-    va_start(args, format);
+char *kn_format_list(void *(*allocate)(size_t), const char *format, va_list args) {
+    va_list again;
     va_copy(again, args);
     size_t size = (size_t)vsnprintf(NULL, 0, format, args) + 1;
-    char *text = kn_alloc(size);
+    char *text = allocate(size);
     vsnprintf(text, size, format, again);
     va_end(again);
+    return text;
+}
+
+char *kn_format(const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    char *text = kn_format_list(kn_alloc, format, args);
     va_end(args);
     return text;
 }

@@ -8,6 +8,7 @@
 /// kept, so that a use after free is caught. All of it is safe to call from any thread.
 #pragma once
 
+#include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -28,6 +29,9 @@ __attribute__((returns_nonnull)) char *kn_strdup(const char *text);
 
 /// A new string, formatted as by printf.
 __attribute__((returns_nonnull, format(printf, 1, 2))) char *kn_format(const char *format, ...);
+
+/// Likewise from a va_list, in memory from `allocate`.
+char *kn_format_list(void *(*allocate)(size_t), const char *format, va_list args);
 
 /// Gives back a block from any function above. NULL is allowed.
 void kn_free(void *block);

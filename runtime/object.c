@@ -1,5 +1,6 @@
 #include "object.h"
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stdlib.h>
 
@@ -73,6 +74,23 @@ void *kn_scope_keep(void *object) {
     if (object)
         give_to_scope(kn_retain(object));
     return object;
+}
+
+void *kn_scope_alloc(size_t bytes) {
+    typedef struct {
+        KnObject object;
+        max_align_t payload[];
+    } Block;
+    kn_require(bytes <= PTRDIFF_MAX, "alloc", "out of memory: asked for %zu bytes", bytes);
+    return ((Block *)kn_object_new(sizeof(Block) + bytes, NULL))->payload;
+}
+
+char *kn_scope_format(const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    char *text = kn_format_list(kn_scope_alloc, format, args);
+    va_end(args);
+    return text;
 }
 
 KnScope kn_scope_open(void) {

@@ -40,6 +40,14 @@ int kn_references(const void *object);
 /// Gives the innermost scope a new reference to an object, and returns the object.
 void *kn_scope_keep(void *object);
 
+/// `bytes` of zeros that go when the innermost scope closes: for a short-lived array or name. It is
+/// not an object, so it cannot be retained or returned from its scope.
+__attribute__((returns_nonnull)) void *kn_scope_alloc(size_t bytes);
+
+/// A string that goes likewise, formatted as by printf.
+__attribute__((returns_nonnull, format(printf, 1, 2))) char *kn_scope_format(const char *format,
+                                                                             ...);
+
 typedef struct {
     int depth;
     size_t first;

@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "device.h"
+#include "dict.h"
 #include "dtype.h"
 #include "error.h"
 #include "launch.h"

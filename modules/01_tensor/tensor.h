@@ -11,9 +11,9 @@
 ///     message.
 ///   - A tensor may have any strides, no dimensions (a scalar) or no elements, unless its
 ///     contract says otherwise. Arguments are left unchanged unless it says otherwise.
-///   - Only kernels, whose names end in _cpu, touch elements in place. Everything else goes
-///     through a launcher (runtime/launch.h) or kn_device_copy (runtime/device.h), so that it
-///     works on any device. A result is on the device of the arguments.
+///   - Only kernels, whose names end in _cpu, touch the elements of a tensor that may be on any
+///     device. Other code goes through a launcher (runtime/launch.h) or kn_device_copy
+///     (runtime/device.h). A result is on the device of the arguments.
 ///   - Kernels trust their arguments: the op that launches one has checked them.
 #pragma once
 
@@ -99,7 +99,7 @@ KnTensor *kn_empty_like(const KnTensor *t);
 
 // Exercise: indexing
 
-/// The address of the element whose indices are all 0. Only a kernel may read or write there.
+/// The address of the element whose indices are all 0, on t's device.
 void *kn_data(const KnTensor *t);
 
 /// The address of the element at `index`, which has one entry for each dimension (so it may be

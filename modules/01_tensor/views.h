@@ -66,7 +66,8 @@ KnTensor *kn_raw_contiguous(const KnTensor *t);
 KnTensor *kn_raw_to(const KnTensor *t, KnDevice device);
 
 /// Overwrites the elements of `out` with those of `source`, which may be on another device. Like
-/// Tensor.copy_. They must not overlap, and `out` must not be an expanded view.
+/// Tensor.copy_. They must not overlap, and `out` must not be an expanded view. The write to `out`
+/// goes through kn_launch_copy, which raises its version.
 ///
 /// Fails unless they have the same shape and dtype.
 void kn_copy(KnTensor *out, const KnTensor *source);

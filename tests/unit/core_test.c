@@ -83,6 +83,18 @@ START_TEST(scopes_close_once_and_in_order) {
     ck_assert_fails(kn_scope_close(outer), "already closed");
 }
 
+START_TEST(a_dict_keeps_its_order_and_releases_what_it_replaces) {
+    KnDict *dict = kn_dict_new();
+    KnScope scope = kn_scope_open();
+    for (int i = 0; i < 20; i++)
+        kn_dict_set(dict, kn_scope_format("link.%d", i % 10), new_link(NULL));
+    kn_scope_close(scope);
+    ck_assert_int_eq(destroyed, 10);
+    ck_assert_int_eq(dict->count, 10);
+    ck_assert_ptr_eq(kn_dict_get(dict, "link.7"), dict->entries[7].value);
+    ck_assert_ptr_null(kn_dict_get(dict, "link"));
+}
+
 START_TEST(integers_refuse_values_they_cannot_hold) {
     static int64_t cell;
     kn_store(&cell, KN_INT8, -128.9);
@@ -126,6 +138,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, a_returned_object_outlives_its_scope);
     tcase_add_test(tests, a_long_chain_is_released_without_recursion);
     tcase_add_test(tests, scopes_close_once_and_in_order);
+    tcase_add_test(tests, a_dict_keeps_its_order_and_releases_what_it_replaces);
     tcase_add_test(tests, integers_refuse_values_they_cannot_hold);
     tcase_add_test(tests, a_file_error_stays_on_one_line);
     tcase_add_test(tests, draws_depend_only_on_seed_and_position);

@@ -10,10 +10,7 @@ static char folder[] = "build/unit/scratch-XXXXXX";
 static KnScope scope;
 
 const char *scratch_path(const char *name) {
-    size_t size = sizeof folder + 1 + strlen(name);
-    char *path = (char *)kn_object_new(sizeof(KnObject) + size, NULL) + sizeof(KnObject);
-    snprintf(path, size, "%s/%s", folder, name);
-    return path;
+    return kn_scope_format("%s/%s", folder, name);
 }
 
 const char *scratch_file(const char *name, const void *bytes, size_t size) {

@@ -1,0 +1,36 @@
+/// Links a program from the runtime, a stack of modules and the program's own files.
+#pragma once
+
+#include "course.h"
+
+typedef struct {
+    bool release;                     ///< optimised, or else under the sanitizers and with Check
+    ModuleSet modules;                ///< with all that they need
+    const char *folders[MAX_MODULES]; ///< by number, where the sources are; NULL for SOLUTIONS
+    bool stretch;                     ///< compile the files of stretch exercises too
+    Strings files;                    ///< the program's own sources, main among them
+    Strings includes;                 ///< and its own folders of headers
+} Recipe;
+
+/// What the compiler said about one of a module's files.
+typedef struct {
+    const Module *module;
+    const char *source;
+    bool compiled;
+    const char *messages;
+} Diagnosis;
+
+typedef struct {
+    /// A module's file that is absent or does not compile is replaced by stubs. So this is NULL
+    /// only if the link fails.
+    const char *path;
+    const char *link_messages;
+    Diagnosis *diagnoses; ///< one for each module's file that exists
+    int n_diagnoses;
+} Program;
+
+/// Dies if a file of the course itself does not compile.
+Program build(Recipe recipe);
+
+/// The path of a program for which any file that does not compile is the end.
+const char *build_or_die(Recipe recipe);

@@ -1,0 +1,196 @@
+#include "cache.h"
+
+#include <errno.h>
+#include <ftw.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <utime.h>
+
+#include "formats/file.h"
+#include "options.h"
+#include "process.h"
+
+#define CACHE "build/cache"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+enum { TOOL_CPU_SECONDS = 60, TOOL_WALL_SECONDS = 600, DAY = 24 * 60 * 60 };
+
+static char run_folder[] = "build/tmp/XXXXXX";
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk) {
+    (void)status, (void)type, (void)walk;
+    remove(path);
+    return 0;
+}
+
+static void remove_tree(const char *path) {
+    nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+}
+
+static void remove_run_folder(void) {
+    remove_tree(run_folder);
+}
+
+static void make_run_folder(void) {
+    KnError error;
+    if (!kn_make_folders("build/tmp", &error) || !kn_make_folders(CACHE, &error))
+        die("%s", error.message);
+    if (!mkdtemp(run_folder))
+        die("%s: %s", run_folder, strerror(errno));
+    atexit(remove_run_folder);
+}
+
+const char *temporary_path(const char *suffix) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static atomic_int count;
+    pthread_once(&once, make_run_folder);
+    return kn_format("%s/%d%s", run_folder, count++, suffix);
+}
+
+const char *temporary_file(const char *suffix, const char *text) {
+    const char *path = temporary_path(suffix);
+    FILE *file = fopen(path, "w");
+    if (!file || fputs(text, file) < 0 || fclose(file) != 0)
+        die("%s: %s", path, strerror(errno));
+    return path;
+}
+
+const char *cache_path(uint64_t key, const char *suffix) {
+    return kn_format(CACHE "/%016llx%s", (unsigned long long)key, suffix);
+}
+
+Strings compiler_command(const char *flags) {
+    if (!option("CC", NULL))
+        die("run this through make: `make help` lists the commands");
+    Strings command = split_words(option("CC", NULL));
+    push_all(&command, split_words(flags));
+    return command;
+}
+
+static bool run_logged(Strings command, const char *log) {
+    int status = kn_run((KnCommand){.argv = command.at,
+                                    .output = log,
+                                    .cpu_seconds = TOOL_CPU_SECONDS,
+                                    .wall_seconds = TOOL_WALL_SECONDS});
+    if (status == KN_NOT_STARTED)
+        die("cannot run %s: `make doctor` says what is missing", command.at[0]);
+    return status == 0;
+}
+
+const char *run_tool(Strings command) {
+    const char *log = temporary_path(".log");
+    return run_logged(command, log) ? NULL : read_output(log);
+}
+
+void publish(const char *temporary, const char *path) {
+    if (rename(temporary, path) != 0)
+        die("%s: %s", path, strerror(errno));
+}
+
+Strings beside(const char *path, Strings includes) {
+    Strings folders = {0};
+    push(&folders, folder_of(path));
+    push_all(&folders, includes);
+    return folders;
+}
+
+static const char *find_header(const char *name, Strings includes) {
+    for (int i = 0; i < includes.count; i++) {
+        const char *path = kn_format("%s/%s", includes.at[i], name);
+        if (file_exists(path))
+            return path;
+    }
+    return NULL;
+}
+
+// A build asks for each header many times over.
+static const char *header_text(const char *path) {
+    static _Thread_local Strings paths, texts;
+    for (int i = 0; i < paths.count; i++)
+        if (strcmp(paths.at[i], path) == 0)
+            return texts.at[i];
+    push(&paths, path);
+    push(&texts, read_text(path));
+    return texts.at[texts.count - 1];
+}
+
+// Takes every `include "name"` for real, even under #if or in a comment: too many is harmless.
+static uint64_t hash_with_headers(uint64_t hash, const char *code, Strings includes,
+                                  Strings *seen) {
+    hash = hash_text(hash, code);
+    for (const char *at = code; (at = strstr(at, "include"));) {
+        at += strlen("include");
+        at += strspn(at, " \t");
+        const char *name = *at == '"' ? prefix_of(at + 1, strcspn(at + 1, "\"\n")) : "";
+        const char *path = *name ? find_header(name, includes) : NULL;
+        if (!path || has_item(*seen, path))
+            continue;
+        push(seen, path);
+        hash = hash_with_headers(hash, header_text(path), beside(path, includes), seen);
+    }
+    return hash;
+}
+
+static uint64_t key_of(const Unit *unit) {
+    uint64_t hash = hash_text(0, option("COMPILER_ID", ""));
+    hash = hash_text(hash_text(hash, join(unit->command, " ")), unit->path);
+    return hash_with_headers(hash, unit->code, unit->includes, &(Strings){0});
+}
+
+// The compiler reads a copy: the very text that was hashed, away from any headers that lie beside
+// the original. #line keeps the original's name in messages.
+static const char *stage(const Unit *unit) {
+    Strings name = {0};
+    for (const char *c = unit->path; *c; c++)
+        push(&name, kn_format(strchr("\"\\\n?", *c) ? "\\%03o" : "%c", *c));
+    const char *code = unit->code + (starts_with(unit->code, BYTE_ORDER_MARK) ? 3 : 0);
+    return temporary_file(".c", kn_format("#line 1 \"%s\"\n%s\n", join(name, ""), code));
+}
+
+static bool compile_into(const Unit *unit, const char *object, const char *log) {
+    Strings command = {0};
+    push_all(&command, unit->command);
+    for (int i = 0; i < unit->includes.count; i++)
+        push(&command, kn_format("-iquote%s", unit->includes.at[i]));
+    const char *const rest[] = {"-c", stage(unit), "-o", object};
+    push_all(&command, (Strings){(const char **)rest, 4});
+    return run_logged(command, log);
+}
+
+void compile(Unit *unit) {
+    uint64_t key = key_of(unit);
+    const char *object = cache_path(key, ".o"), *log = cache_path(key, ".log");
+    if (utime(object, NULL) != 0) { // which also tells prune_cache that it is in use
+        const char *new_object = temporary_path(".o"), *new_log = temporary_path(".log");
+        bool compiled = compile_into(unit, new_object, new_log);
+        unit->messages = read_output(new_log);
+        if (!compiled)
+            return;
+        if (*unit->messages)
+            publish(new_log, log);
+        publish(new_object, object);
+    }
+    unit->object = object;
+    unit->messages = utime(log, NULL) == 0 ? read_output(log) : "";
+}
+
+static bool is_older(const char *path, time_t seconds) {
+    struct stat status;
+    return stat(path, &status) == 0 && time(NULL) - status.st_mtime > seconds;
+}
+
+void prune_cache(void) {
+    const char *stamp = "build/pruned";
+    if (file_exists(stamp) && !is_older(stamp, DAY))
+        return;
+    write_text(stamp, "");
+    Strings paths = find_files(CACHE "/*");
+    push_all(&paths, find_files("build/tmp/*"));
+    for (int i = 0; i < paths.count; i++)
+        if (is_older(paths.at[i], (time_t)7 * DAY))
+            remove_tree(paths.at[i]);
+}

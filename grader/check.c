@@ -1,0 +1,100 @@
+// `make check`, bare `make` and `make stubs`.
+#include <stdio.h>
+
+#include "commands.h"
+#include "options.h"
+#include "report.h"
+#include "standing.h"
+#include "stubs.h"
+
+// The modules among `modules` that have the exercise. Dies with the choices if none does.
+static ModuleSet modules_with(ModuleSet modules, const char *exercise) {
+    ModuleSet matching = 0;
+    Strings choices = {0};
+    for (const Module *module = NULL; (module = next_module(modules, module));) {
+        Strings names = {0};
+        for (int i = 0; i < module->n_exercises; i++)
+            push(&names, module->exercises[i].name);
+        push(&choices, kn_format("%s: %s", module->id, join(names, ", ")));
+        if (has_item(names, exercise))
+            matching |= 1U << module->number;
+    }
+    if (!matching)
+        die("ONLY=%s matches no exercise. The choices are:\n  %s", exercise, join(choices, "\n  "));
+    return matching;
+}
+
+static ModuleSet modules_to_check(const char *folder) {
+    const char *name = option("MODULE", NULL), *only = option("ONLY", NULL);
+    const Module *current = name ? NULL : current_module(folder);
+    ModuleSet modules = current ? 1U << current->number : modules_named(name ? name : "all");
+    return only ? modules_with(modules, only) : modules;
+}
+
+static void print_what_follows(const Request *request) {
+    const Module *next = next_module(all_modules(), request->module);
+    if (request->only)
+        printf("\n  For the whole module: make check MODULE=%02d\n", request->module->number);
+    else if (next)
+        printf("\n  Next: %s\n", module_file(next, "README.md"));
+}
+
+bool check_command(void) {
+    Request request = {.folder = source_option(),
+                       .own_stack = option_is("STACK", "mine", "reference"),
+                       .stretch = option_is("STRETCH", "1", "0"),
+                       .seed = seed_option()};
+    ModuleSet modules = modules_to_check(request.folder);
+    Grade *grades[MAX_MODULES], *failed = NULL;
+    int count = 0;
+    while ((request.module = next_module(modules, request.module))) {
+        request.only = find_exercise(request.module, option("ONLY", ""));
+        Grade *grade = grades[count++] = grade_and_remember(request);
+        puts(score_line(request.module, score_of(grade)));
+        if (!failed && next_exercise(grade) >= 0)
+            failed = grade;
+    }
+    if (count == 1 || failed) {
+        printf(count == 1 ? "\n" : "\nIn %s:\n", (failed ? failed : grades[0])->request.module->id);
+        print_exercises(failed ? failed : grades[0]);
+    }
+    if (failed)
+        print_failure(failed, next_exercise(failed));
+    else if (count == 1)
+        print_what_follows(&grades[0]->request);
+    putchar('\n');
+    if (option("JSON", NULL))
+        write_results(option("JSON", NULL), grades, count);
+    return !failed;
+}
+
+bool progress_command(void) {
+    const char *folder = source_option();
+    for (const Module *module = NULL; (module = next_module(all_modules(), module));) {
+        Score score = standing_of(module, folder).score;
+        printf("%s\n", score_line(module, score));
+    }
+    print_milestones(folder);
+    const Module *current = current_module(folder);
+    if (!current) {
+        puts("\nEvery module passes.");
+        return true;
+    }
+    const Exercise *next = standing_of(current, folder).next;
+    printf("\nNext: the exercise %s, in module %02d (%s)\n", next->name, current->number,
+           current->summary);
+    printf("  read   %s\n  edit   %s\n  grade  make check MODULE=%02d\n",
+           module_file(current, "README.md"), source_file(folder, current, next->source),
+           current->number);
+    return true;
+}
+
+bool stubs_command(void) {
+    ModuleSet modules = modules_named(option("MODULE", "all"));
+    for (const Module *module = NULL; (module = next_module(modules, module));) {
+        Strings written = write_stubs(module, option("SRC", "modules"));
+        for (int i = 0; i < written.count; i++)
+            printf("added stubs to %s\n", written.at[i]);
+    }
+    return true;
+}

@@ -1,0 +1,14 @@
+// `make costs`: the measurements behind a chapter's "What it costs".
+#include "build.h"
+#include "commands.h"
+#include "options.h"
+#include "process.h"
+
+bool costs_command(void) {
+    const Module *module = module_named(option("MODULE", ""));
+    Recipe recipe = {.release = true, .modules = module->stack};
+    recipe.folders[module->number] = option("SRC", NULL) ? source_option() : NULL;
+    push(&recipe.files, kn_format("book/costs/%s.c", module->id));
+    push(&recipe.files, "book/costs/costs.c");
+    return kn_run((KnCommand){.argv = KN_ARGV(build_or_die(recipe))}) == 0;
+}

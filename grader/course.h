@@ -1,0 +1,81 @@
+/// The course as its files describe it: each module's manifest (module.json) and the prototypes
+/// in its headers. docs/adding-a-module.md gives both formats.
+#pragma once
+
+#include <jansson.h>
+
+#include "text.h"
+
+enum { MAX_MODULES = 32, MAX_EXERCISES = 32, MAX_FUNCTIONS = 160 };
+
+/// The folder of reference solutions.
+#define SOLUTIONS "solutions"
+
+typedef struct {
+    const char *name;
+    int points;
+    bool stretch;
+    const char *source; ///< the file that holds its functions: "tensor.c"
+} Exercise;
+
+/// A function that the student writes.
+typedef struct {
+    const char *name;
+    const char *prototype; ///< as the header has it, without the semicolon
+    const Exercise *exercise;
+} Function;
+
+/// A set of modules: bit n stands for module number n.
+typedef uint32_t ModuleSet;
+
+static inline bool in_set(ModuleSet set, int number) {
+    return set >> number & 1;
+}
+
+typedef struct {
+    int number;
+    const char *id;   ///< "07_optimizers"
+    const char *name; ///< "optimizers"
+    const char *summary;
+    ModuleSet stack; ///< this module, those it needs, and those they need
+    Strings sources;
+    Exercise exercises[MAX_EXERCISES];
+    int n_exercises;
+    Function functions[MAX_FUNCTIONS];
+    int n_functions;
+    json_t *kernels; ///< the kernel table's entry -> this module's function for it
+} Module;
+
+ModuleSet all_modules(void);
+
+/// The module with this number, which is in all_modules(). It is read on first use, which must be
+/// on the main thread, together with those it needs.
+const Module *module_numbered(int number);
+
+/// The module that a user calls "07", "7", "optimizers" or "07_optimizers". Dies with the choices.
+const Module *module_named(const char *name);
+
+/// The modules in a JSON list of their ids, and all that they need.
+ModuleSet stack_of(const json_t *ids);
+
+/// The modules that MODULE=`name` selects: one, or "all".
+ModuleSet modules_named(const char *name);
+
+/// Walks a set in order: for (const Module *m = NULL; (m = next_module(set, m));)
+const Module *next_module(ModuleSet set, const Module *previous);
+
+/// NULL if there is none.
+const Exercise *find_exercise(const Module *module, const char *name);
+const Function *find_function(const Module *module, const char *name);
+
+/// "modules/07_optimizers/" + name: one of the course's own files.
+const char *module_file(const Module *module, const char *name);
+
+/// One of the student's files, in a folder laid out like modules/.
+const char *source_file(const char *folder, const Module *module, const char *source);
+
+/// "views.h" for "views.c".
+const char *header_of(const char *source);
+
+/// A JSON file of the course; dies naming the line if it is broken.
+json_t *read_json(const char *path);

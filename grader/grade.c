@@ -1,0 +1,211 @@
+#include "grade.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "cache.h"
+#include "diagnostics.h"
+#include "judge.h"
+#include "parallel.h"
+#include "process.h"
+#include "stubs.h"
+#include "support/protocol.h"
+
+// Limits from outside, for code that has disabled the watchdog inside the test's process.
+enum { OUTER_CPU_SECONDS = 15, OUTER_WALL_SECONDS = 6 * LIMIT_WALL_SECONDS, OUTER_FILE_MB = 128 };
+
+// Fresh memory is all 0xff, which is NaN. The quarantine is small to stay within LIMIT_MEMORY_MB.
+#define ASAN_OPTIONS                                                                               \
+    "ASAN_OPTIONS=leak_check_at_exit=0:malloc_fill_byte=255:max_malloc_fill_size=1048576:"         \
+    "quarantine_size_mb=16:max_allocation_size_mb=512:malloc_context_size=12:handle_abort=1:"      \
+    "handle_sigill=1:print_legend=0:color=never:detect_stack_use_after_return=0"
+#define UBSAN_OPTIONS "UBSAN_OPTIONS=print_stacktrace=1:color=never"
+
+const char *verdict_name(Verdict verdict) {
+    static const char *const names[] = {
+        [NOT_RUN] = "not run",     [PASSED] = "passed", [TO_DO] = "to do",
+        [BLOCKED] = "blocked",     [WRONG] = "wrong",   [CRASHED] = "crashed",
+        [TIMED_OUT] = "timed out", [LEAKED] = "leaked", [DOES_NOT_COMPILE] = "does not compile",
+    };
+    return names[verdict];
+}
+
+bool is_graded(const Request *request, const Exercise *exercise) {
+    return request->only ? exercise == request->only : request->stretch || !exercise->stretch;
+}
+
+static Recipe recipe_for(const Request *request) {
+    const Module *module = request->module;
+    Recipe recipe = {.modules = module->stack,
+                     .stretch = request->stretch || (request->only && request->only->stretch)};
+    push_all(&recipe.files, find_files(module_file(module, "tests/*.c")));
+    push_all(&recipe.files, find_files("grader/support/*.c"));
+    push(&recipe.includes, "grader/support");
+    for (const Module *below = NULL; (below = next_module(module->stack, below));) {
+        if (below == module || request->own_stack)
+            recipe.folders[below->number] = request->folder;
+        push_all(&recipe.files, find_files(module_file(below, "tests/shared/*.c")));
+        push(&recipe.includes, module_file(below, "tests/shared"));
+    }
+    return recipe;
+}
+
+static void push_inherited(Strings *command) {
+    Strings names = split_words("PATH LD_LIBRARY_PATH TMPDIR");
+    for (int i = 0; i < names.count; i++)
+        if (getenv(names.at[i]))
+            push(command, kn_format("%s=%s", names.at[i], getenv(names.at[i])));
+}
+
+// One run of the test program. Its environment is ours alone, so that no CK_ or sanitizer
+// variable of the user's can change a grade.
+static TestRun run_program(const Grade *grade, Strings arguments, bool symbolize) {
+    const char *result = temporary_path(".json"), *output = temporary_path(".out");
+    Strings command = split_words("env -i OMP_NUM_THREADS=2 OMP_WAIT_POLICY=passive");
+    push_inherited(&command);
+    push(&command, kn_format(ASAN_OPTIONS ":symbolize=%d", symbolize));
+    push(&command, kn_format(UBSAN_OPTIONS ":symbolize=%d", symbolize));
+    push(&command, grade->program.path);
+    push(&command, result);
+    push_all(&command, arguments);
+    int status = kn_run(
+        (KnCommand){.argv = command.at,
+                    .output = output,
+                    .cpu_seconds = OUTER_CPU_SECONDS,
+                    .wall_seconds = arguments.count ? OUTER_WALL_SECONDS : LIMIT_WALL_SECONDS,
+                    .file_bytes = (int64_t)OUTER_FILE_MB << 20});
+    return (TestRun){status, status == 0 ? json_load_file(result, 0, NULL) : NULL,
+                     read_output(output)};
+}
+
+static Strings arguments_for(const Grade *grade, int exercise, int first_test) {
+    const Module *module = grade->request.module;
+    Strings arguments = {0};
+    push(&arguments, module->exercises[exercise].name);
+    push(&arguments, kn_format("%llu", (unsigned long long)grade->request.seed));
+    push(&arguments, module_file(module, "tests/expected.json"));
+    push(&arguments, kn_format("%d", first_test));
+    if (grade->emitted[exercise])
+        push(&arguments, grade->emitted[exercise]);
+    return arguments;
+}
+
+// A stub was reached. The exercise is to do if it has a stub of its own, and otherwise blocked.
+static void blame_stub(const Request *request, const Exercise *exercise, Outcome *outcome) {
+    const Module *module = request->module;
+    const Function *reached = find_function(module, outcome->stub);
+    outcome->verdict = reached && reached->exercise == exercise ? TO_DO : BLOCKED;
+    for (int i = 0; i < module->n_functions && outcome->verdict == BLOCKED; i++) {
+        const Function *function = &module->functions[i];
+        if (function->exercise == exercise && is_unwritten(module, function, request->folder)) {
+            outcome->verdict = TO_DO;
+            outcome->stub = function->name;
+        }
+    }
+}
+
+// The errors that keep an exercise from being tested at all, or NULL.
+static const char *build_errors(const Grade *grade, const Exercise *exercise) {
+    for (int i = 0; i < grade->program.n_diagnoses; i++) {
+        const Diagnosis *file = &grade->program.diagnoses[i];
+        if (!file->compiled &&
+            (file->module != grade->request.module || strcmp(file->source, exercise->source) == 0))
+            return compiler_summary(file->messages, "error");
+    }
+    return grade->program.path ? NULL : linker_summary(grade->program.link_messages);
+}
+
+typedef struct {
+    Grade *grade;
+    Outcome before_main; // if the program does not get as far as main
+    atomic_bool failed;
+} Grading;
+
+static Outcome judge_exercise(const Grading *grading, int number) {
+    const Grade *grade = grading->grade;
+    const Exercise *exercise = &grade->request.module->exercises[number];
+    const char *errors = build_errors(grade, exercise);
+    if (errors)
+        return (Outcome){.verdict = DOES_NOT_COMPILE, .detail = errors};
+    if (!grade->tests)
+        return grading->before_main;
+    Outcome outcome = judge_run(run_program(grade, arguments_for(grade, number, 0), false), NULL);
+    if (outcome.stub)
+        blame_stub(&grade->request, exercise, &outcome);
+    else if (!outcome.hint)
+        outcome.hint = exercise->name;
+    return outcome;
+}
+
+static void grade_exercise(void *context, int number) {
+    Grading *grading = context;
+    Grade *grade = grading->grade;
+    if (!is_graded(&grade->request, &grade->request.module->exercises[number]) ||
+        (grade->request.stop_at_failure && grading->failed))
+        return;
+    if (grade->request.emit)
+        grade->emitted[number] = temporary_path(".tsv");
+    grade->outcomes[number] = judge_exercise(grading, number);
+    if (grade->outcomes[number].verdict != PASSED)
+        grading->failed = true;
+}
+
+Grade *grade_module(Request request) {
+    Grade *grade = kn_alloc_zeroed(sizeof *grade);
+    grade->request = request;
+    grade->program = build(recipe_for(&request));
+    Grading grading = {.grade = grade};
+    if (grade->program.path) {
+        TestRun listing = run_program(grade, (Strings){0}, true);
+        if (json_is_array(listing.result)) {
+            grade->tests = listing.result;
+        } else {
+            listing.result = NULL;
+            grading.before_main = judge_run(listing, request.folder);
+            grading.before_main.title = "the program stopped before main could start the tests";
+            grading.before_main.has_trace = false;
+        }
+    }
+    parallel_for(request.module->n_exercises, grade_exercise, &grading);
+    return grade;
+}
+
+Score score_of(const Grade *grade) {
+    Score score = {0};
+    const Module *module = grade->request.module;
+    for (int i = 0; i < module->n_exercises; i++) {
+        if (!is_graded(&grade->request, &module->exercises[i]))
+            continue;
+        bool passed = grade->outcomes[i].verdict == PASSED;
+        score.exercises++;
+        score.passed += passed;
+        score.most_points += module->exercises[i].points;
+        score.points += passed ? module->exercises[i].points : 0;
+    }
+    return score;
+}
+
+int next_exercise(const Grade *grade) {
+    static const int urgency[] = {
+        [BLOCKED] = 1,   [TO_DO] = 2,  [WRONG] = 3,           [CRASHED] = 3,
+        [TIMED_OUT] = 3, [LEAKED] = 3, [DOES_NOT_COMPILE] = 4};
+    int next = -1, highest = 0;
+    for (int i = 0; i < grade->request.module->n_exercises; i++) {
+        if (urgency[grade->outcomes[i].verdict] > highest) {
+            highest = urgency[grade->outcomes[i].verdict];
+            next = i;
+        }
+    }
+    return next;
+}
+
+void explain_failure(Grade *grade, int exercise) {
+    Outcome *outcome = &grade->outcomes[exercise];
+    if (!outcome->has_trace)
+        return;
+    TestRun run = run_program(grade, arguments_for(grade, exercise, outcome->test), true);
+    Outcome again = judge_run(run, grade->request.folder);
+    if (again.verdict == outcome->verdict && again.test == outcome->test)
+        outcome->detail = again.detail;
+    outcome->has_trace = false;
+}

@@ -1,0 +1,71 @@
+/// Grades one module: builds its tests on the student's files and runs each exercise.
+#pragma once
+
+#include "build.h"
+
+typedef enum {
+    NOT_RUN,
+    PASSED,
+    TO_DO,
+    BLOCKED, ///< by the stub of another exercise
+    WRONG,
+    CRASHED,
+    TIMED_OUT,
+    LEAKED,
+    DOES_NOT_COMPILE,
+} Verdict;
+
+/// "timed out".
+const char *verdict_name(Verdict verdict);
+
+/// An exercise's verdict and, unless it passed, its first failure. Any text may be NULL.
+typedef struct {
+    Verdict verdict;
+    int test;            ///< the failed test's number in the test program
+    const char *title;   ///< its claim
+    const char *place;   ///< its file and line
+    const char *given;   ///< its inputs
+    const char *detail;  ///< what went wrong
+    const char *printed; ///< the end of what the student's code printed
+    const char *hint;    ///< a heading in hints.md
+    const char *stub;    ///< the function that is not written yet
+    bool has_trace;      ///< explain_failure can add the student's file and line
+} Outcome;
+
+typedef struct {
+    const Module *module;
+    const char *folder; ///< laid out like modules/
+    bool own_stack;     ///< earlier modules come from `folder` too, not from the solutions
+    bool stretch;
+    const Exercise *only; ///< or NULL
+    uint64_t seed;
+    bool stop_at_failure; ///< leaves the exercises after the first failed one NOT_RUN
+    bool emit;            ///< keeps the seeded cases' outputs
+} Request;
+
+typedef struct {
+    Request request;
+    Program program;
+    json_t *tests; ///< each test's exercise and kind; NULL if the program did not start
+    Outcome outcomes[MAX_EXERCISES];
+    const char *emitted[MAX_EXERCISES]; ///< paths, if the request asks for them
+} Grade;
+
+/// Whether a request covers an exercise.
+bool is_graded(const Request *request, const Exercise *exercise);
+
+Grade *grade_module(Request request);
+
+typedef struct {
+    int passed, exercises, points, most_points;
+} Score;
+
+Score score_of(const Grade *grade);
+
+/// The one exercise to talk about, by number: a file that does not compile, else the first that
+/// fails, else the first to do. -1 if all pass.
+int next_exercise(const Grade *grade);
+
+/// Runs a failed test again to name the lines in its stack trace. Symbols are slow to read, so
+/// this is done only for the failure that is shown.
+void explain_failure(Grade *grade, int exercise);

@@ -1,0 +1,23 @@
+// The grader. The Makefile runs it from the repository's root as `kindling COMMAND`.
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cache.h"
+#include "commands.h"
+
+static const struct {
+    const char *name;
+    bool (*run)(void);
+} commands[] = {
+    {"audit", audit_command},         {"check", check_command},       {"costs", costs_command},
+    {"milestone", milestone_command}, {"progress", progress_command}, {"stubs", stubs_command},
+};
+
+int main(int argc, char **argv) {
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    prune_cache();
+    for (size_t i = 0; argc == 2 && i < sizeof commands / sizeof *commands; i++)
+        if (strcmp(argv[1], commands[i].name) == 0)
+            return commands[i].run() ? EXIT_SUCCESS : EXIT_FAILURE;
+    die("run this through make: `make help` lists the commands");
+}

@@ -1,0 +1,23 @@
+/// How the grader and a module's test program talk. The program is run as
+///
+///     tests RESULT                          writes its list of tests to the file RESULT
+///     tests RESULT EXERCISE SEED EXPECTED FIRST [EMITTED]
+///
+/// The second form runs the exercise's tests, from number FIRST to the first that fails, and
+/// writes the outcome as JSON. Without that file nothing has passed. A process that is stopped
+/// from within says why on a line of its output that starts with one of the marks below.
+#pragma once
+
+#define MARK "kindling: stopped: "
+#define MARK_TIME MARK "time"
+#define MARK_MEMORY MARK "memory"
+#define MARK_OUTPUT MARK "output"
+#define MARK_EXIT MARK "exit"
+#define MARK_ERROR MARK "error"
+
+enum {
+    LIMIT_CASE_SECONDS = 1,  ///< of CPU time, unless the test allows more
+    LIMIT_WALL_SECONDS = 20, ///< for one test: a backstop for code that waits without computing
+    LIMIT_MEMORY_MB = 256,
+    LIMIT_OUTPUT_MB = 1,
+};

@@ -1,0 +1,20 @@
+# Make builds the grader; the grader builds everything that holds a module's code, by content.
+
+GRADER := $(BUILD)/kindling
+GRADER_SOURCES := $(wildcard grader/*.c) runtime/display/terminal.c \
+	$(addprefix runtime/,dtype.c error.c memory.c object.c process.c shape.c) \
+	$(addprefix runtime/formats/,array.c file.c recognise.c source.c)
+GRADER_OBJECTS := $(GRADER_SOURCES:%.c=$(BUILD)/grader/%.o)
+
+$(BUILD)/grader/%.o: %.c $(CONFIG)
+	@mkdir -p $(@D)
+	@$(CC) $(STANDARD) -g -Og $(LIBRARY_FLAGS) -iquote runtime $(COMPILE)
+
+$(GRADER): $(GRADER_OBJECTS)
+	@$(CC) $(STANDARD) $^ $(LIBRARIES) $(LINK)
+
+.PHONY: progress check milestone audit stubs costs
+progress check milestone audit stubs costs: $(GRADER)
+	@$(GRADER) $@
+
+-include $(wildcard $(GRADER_OBJECTS:.o=.d))

@@ -1,0 +1,15 @@
+# Options count only on the command line: a NAME or SRC in the environment means something else.
+# Each reaches the grader as KN_<option>, unexpanded and past any shell.
+
+OPTIONS := MODULE SRC STACK ONLY STRETCH SEED JSON NAME OUT DATA LABEL IGNORE DECIMAL HEADER \
+	EPOCHS FRESH
+SETTINGS := CC CFLAGS NATIVE OPENMP SANITIZE OBJCOPY PYTHON SECONDS
+
+TYPED := $(foreach name,$(.VARIABLES),$(if $(filter command line,$(origin $(name))),$(name)))
+UNKNOWN := $(filter-out $(OPTIONS) $(SETTINGS),$(TYPED))
+ifneq ($(UNKNOWN),)
+$(error $(firstword $(UNKNOWN)) is not an option. The options are $(OPTIONS))
+endif
+
+$(foreach name,$(OPTIONS),$(eval export KN_$(name) := $$(if $$(filter $(name),$$(TYPED)),$$(value $(name)))))
+unexport $(OPTIONS)

@@ -1,0 +1,29 @@
+/// The matrix product. It is plain here, and fast in module 12.
+#pragma once
+
+#include "iterator.h"
+
+// Exercise: matmul
+
+/// Kernel: out = a b, or out += a b if `accumulate`, for each matrix of a batch.
+///
+///   a    (..., M, K)
+///   b    (..., K, N)
+///   out  (..., M, N); it overlaps neither, and unless `accumulate` it may hold anything
+///
+/// All are float32, with the same batch dimensions "...", of which there may be none. Any size may
+/// be 0. A transposed or expanded argument is read where it lies, through its strides.
+void kn_matmul_cpu(KnTensor *out, const KnTensor *a, const KnTensor *b, bool accumulate);
+KN_KERNEL(matmul);
+
+// Exercise: batched
+
+/// Like torch.matmul.
+///
+/// The last two dimensions are the matrices, and those before them broadcast, without a copy. A
+/// vector on the left counts as one row and a vector on the right as one column, and the result
+/// then lacks that dimension: so two vectors give a scalar.
+///
+/// Fails, with both shapes in the message, if an argument is a scalar or the two K differ. Also
+/// fails unless both are float32 and the batch dimensions broadcast.
+KnTensor *kn_raw_matmul(const KnTensor *a, const KnTensor *b);
