@@ -19,6 +19,7 @@
 enum {
     KN_CSV_MAX_BYTES = 1 << 29,
     KN_CSV_MAX_VALUES = 1 << 28, ///< rows times features
+    KN_CSV_MAX_ROWS = 1 << 24,
     KN_CSV_MAX_COLUMNS = 1 << 16,
     KN_CSV_MAX_CATEGORIES = 100, ///< different values in a feature column of text
     KN_CSV_MAX_CLASSES = 1000,
@@ -46,9 +47,9 @@ typedef struct {
     char **class_names; ///< numbers in order of value, text in order of bytes
     char *label_name;
     int64_t n_missing; ///< cells that were missing
-    char *notes;       ///< to show the user: a line for each thing that was left out, or ""
+    char *notes;       ///< to show the user: a line for each thing left out or assumed, or ""
 } KnTable;
 
-/// A table with at least one row, one feature and one class; or NULL, with `error` filled.
-/// Its strings are UTF-8 without control characters.
+/// A table with at least one feature and two classes; or NULL, with `error` filled.
+/// Its names are UTF-8 without control characters.
 KnTable *kn_read_csv(const char *path, KnCsvOptions options, KnError *error);
