@@ -208,7 +208,17 @@ static bool check_last_word(Reader *reader, const Column *column) {
     return true;
 }
 
+static void note_rare_values(Reader *reader, const Column *column) {
+    for (int i = 0; i < column->n_categories && reader->n_rows > FEW_CATEGORIES; i++) {
+        Sighting first = column->categories[i].first;
+        if (column->categories[i].count == 1)
+            kn_csv_note(reader, "column \"%.60s\" has \"%.40s\" on line %d alone; is it mistyped?",
+                        column->name, first.text, first.line);
+    }
+}
+
 static bool check_categories(Reader *reader, const Column *column) {
+    note_rare_values(reader, column);
     if (column->numeric)
         return column->role != LABEL || check_not_measurement(reader, column);
     return check_variety(reader, column) && check_spelling(reader, column) &&
@@ -222,10 +232,6 @@ static bool check_classes(Reader *reader, const Column *label) {
             "the label \"%.60s\" is always \"%.40s\", and a classifier needs two classes; "
             "choose another column with LABEL=name",
             label->name, label->categories[0].first.text);
-    for (int i = 0; i < label->n_categories && reader->n_rows > FEW_CATEGORIES; i++)
-        if (label->categories[i].count == 1)
-            kn_csv_note(reader, "class \"%.40s\" is on line %d alone; is it a typing mistake?",
-                        label->categories[i].first.text, label->categories[i].first.line);
     return true;
 }
 
