@@ -1,0 +1,11 @@
+/// Module 06: one number for how wrong a network is. The chapter is book/06_losses.md.
+///
+///     KnTensor *loss = kn_cross_entropy(logits, labels);   // (N, classes) and (N): a scalar
+///     kn_backward(loss);
+///
+/// No loss broadcasts its arguments, and none leaves anything but its result in the caller's scope.
+#pragma once
+
+#include "pairwise.h"
+
+#include "cross_entropy.h"
