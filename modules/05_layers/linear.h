@@ -1,0 +1,33 @@
+/// The linear layer, in which every output is a weighted sum of all the inputs.
+#pragma once
+
+#include "init.h"
+#include "module.h"
+
+// Exercise: linear
+
+/// x weightᵀ + bias. Like torch.nn.functional.linear.
+///
+///   x        (..., in), with any number of leading dimensions, or none
+///   weight   (out, in)
+///   bias     (out), or NULL
+///   returns  (..., out)
+///
+/// Any size may be 0. Fails, with the shapes in the message, unless they fit together like this.
+/// Also fails unless all are float32.
+///
+/// The leading dimensions become the rows of one matrix, so each product is one launch of the
+/// matmul kernel, with no batch. The result is the only tensor of its size that is made. Neither
+/// pass copies the weight, or an x or a gradient that is contiguous. The op saves x only if the
+/// weight needs a gradient, and the weight only if x does. The rule's gradients are row-major and
+/// have storages of their own, so that a leaf can take them without a copy.
+KnTensor *kn_linear(KnTensor *x, KnTensor *weight, KnTensor *bias);
+void kn_linear_backward(const KnNode *node, KnTensor *grad, KnTensor **grads);
+
+// Exercise: linear_layer
+
+/// A "Linear" with the parameters "weight" and then, if `bias`, "bias". Like torch.nn.Linear: both
+/// start uniform between -1/√in_features and 1/√in_features.
+///
+/// It keeps its sizes only in its weight. Fails unless both are at least 1.
+KnModule *kn_linear_new(int64_t in_features, int64_t out_features, bool bias);
