@@ -12,9 +12,10 @@ static const char *first_filled(const Row *row) {
 }
 
 /// Titles and footnotes fill half of the table's width at most. So may a row of data with gaps,
-/// but that has all its separators, and most likely starts with a number.
+/// but that has all its separators, and most likely starts with a number or ends with a label.
 static bool is_remark(const Row *row, int n_cells, int most_filled) {
-    bool could_be_data = row->n_cells == n_cells && kn_csv_is_number(first_filled(row));
+    bool could_be_data =
+        row->n_cells == n_cells && (row->extent == n_cells || kn_csv_is_number(first_filled(row)));
     return 2 * row->n_filled <= most_filled && !could_be_data;
 }
 

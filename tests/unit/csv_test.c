@@ -100,6 +100,11 @@ START_TEST(identifiers_are_not_features) {
     ck_assert_contains(table->notes, "left out \"id\"");
 }
 
+START_TEST(a_first_row_with_gaps_is_no_title) {
+    const char *path = scratch_file("a.csv", BYTES("r,,,a\nb,1,2,b\nr,3,4,a\n"));
+    ck_assert_int_eq(table_at(path, (KnCsvOptions){0})->labels->shape.size[0], 3);
+}
+
 START_TEST(an_oversized_file_is_refused) {
     ck_assert_contains(refusal(read_csv, sparse_file(BYTES("x,y\n"), KN_CSV_MAX_BYTES + 1)),
                        "limit");
@@ -115,6 +120,7 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, the_offered_fix_works, 0, COUNT(fixable));
     tcase_add_loop_test(tests, a_refusal_names_its_cause, 0, COUNT(refused));
     tcase_add_test(tests, identifiers_are_not_features);
+    tcase_add_test(tests, a_first_row_with_gaps_is_no_title);
     tcase_add_test(tests, an_oversized_file_is_refused);
     tcase_add_loop_test(tests, mutations_neither_crash_nor_leak, 0, COUNT(fixtures));
 }
