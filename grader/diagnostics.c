@@ -22,7 +22,7 @@ const char *compiler_summary(const char *messages, const char *kind) {
         const char *line = lines.at[i];
         if (ends_message(line))
             inside = starts_message(line, kind) && ++found == 1;
-        if (inside && kept.count < MESSAGE_LINES && !strstr(line, "build/tmp/") &&
+        if (inside && kept.count < MESSAGE_LINES && !strstr(line, " from build/tmp/") &&
             !strstr(line, "reported only once"))
             push(&kept, shortened(line, MESSAGE_WIDTH));
     }

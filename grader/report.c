@@ -17,6 +17,20 @@ static const char *indented(const char *text, int spaces) {
     return join(lines, "");
 }
 
+// Prose, in lines that fit the terminal beside the indent of a failure.
+static const char *wrapped(const char *text) {
+    int room = kn_terminal_width() < 100 ? kn_terminal_width() - 6 : 94, column = 0;
+    Strings words = split_words(join(split_lines(text), " ")), parts = {0};
+    for (int i = 0; i < words.count; i++) {
+        int length = (int)strlen(words.at[i]);
+        bool fits = column + 1 + length <= room;
+        push(&parts, i == 0 ? "" : fits ? " " : "\n");
+        push(&parts, words.at[i]);
+        column = i > 0 && fits ? column + 1 + length : length;
+    }
+    return join(parts, "");
+}
+
 static bool is_waiting(Verdict verdict) {
     return verdict == TO_DO || verdict == BLOCKED;
 }
@@ -96,7 +110,7 @@ const char *failure_text(const Grade *grade, int exercise) {
     push(&parts, indented(outcome->detail, 2));
     Hint hint = outcome->hint ? find_hint(module, outcome->hint) : (Hint){0};
     if (hint.text)
-        push(&parts, kn_format("\n%s\n", hint.text));
+        push(&parts, kn_format("\n%s\n", wrapped(hint.text)));
     if (hint.reading)
         push(&parts, kn_format("Read %s\n", hint.reading));
     push_section(&parts, "Your code printed:", outcome->printed);

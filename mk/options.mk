@@ -1,7 +1,7 @@
 # Options count only on the command line: a NAME or SRC in the environment means something else.
 # Each reaches the grader as KN_<option>, unexpanded and past any shell.
 
-OPTIONS := MODULE SRC STACK ONLY STRETCH SEED JSON NAME OUT DATA LABEL IGNORE DECIMAL HEADER \
+OPTIONS := MODULE SRC STACK ONLY STRETCH SEED JSON NAME OUT DATA LABEL IGNORE TEXT DECIMAL HEADER \
 	EPOCHS FRESH
 SETTINGS := CC CFLAGS NATIVE OPENMP SANITIZE OBJCOPY PYTHON SECONDS
 
