@@ -15,8 +15,10 @@
 /// For both kernels here:
 ///   - The tensors are float32 and contiguous, at any offsets. They have one shape and do not
 ///     overlap. The formulas apply to each element by itself, so a NaN spreads to no other.
-///   - An update is one launch and allocates nothing.
-///   - State is row-major, on the parameter's device.
+///   - A result too small for a normal float (about 1e-38) may be stored as 0.
+///
+/// For both methods, state is row-major and on the parameter's device, and an update is one launch
+/// that allocates nothing.
 #pragma once
 
 #include "groups.h"
