@@ -12,7 +12,7 @@ typedef enum {
     KN_EXP,
     KN_LOG,
     KN_SQRT,
-    KN_POW,        ///< x to the power `scalar`
+    KN_POW,        ///< x to the power `scalar`, as powf gives it
     KN_ADD_SCALAR, ///< x + scalar
     KN_MUL_SCALAR, ///< x * scalar
 } KnMapOp;

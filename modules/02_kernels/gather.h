@@ -15,13 +15,14 @@ KnTensor *kn_raw_cat(KnTensors tensors, int dim);
 
 /// Kernel: looks x up along `dim`. For matrices and dim 1, out[i][j] = x[i][index[i][j]].
 ///
-/// `out` has the shape of `index` (int64) and the dtype of x, which may be any. `index` has as many
-/// dimensions as x and, except in `dim`, is no larger. Only the kernel can see the indices, so it
-/// is the kernel that fails, with the index in the message, if one is negative or too large.
+/// `out` has the shape of `index` (int64) and the dtype of x, which may be any: elements are
+/// copied bit for bit. `index` has as many dimensions as x and, except in `dim`, is no larger. Only
+/// the kernel can see the indices, so it is the kernel that fails, with the index in the message,
+/// if one is negative or too large.
 void kn_gather_cpu(KnTensor *out, const KnTensor *x, int dim, const KnTensor *index);
 KN_KERNEL(gather);
 
-/// Like torch.gather. Fails unless `index` is as the kernel needs it.
+/// Like torch.gather, of the shape of `index`. Fails unless `index` is as the kernel needs it.
 KnTensor *kn_raw_gather(const KnTensor *x, int dim, const KnTensor *index);
 
 /// A view of the vector `index` that lies along `dim` and repeats along every other dimension of

@@ -15,7 +15,7 @@
 /// The shape that both `a` and `b` expand to. Like torch.broadcast_shapes.
 ///
 /// The shapes line up at their last dimensions, and a missing size counts as 1. Fails, naming `op`
-/// and both shapes, if two sizes differ and neither is 1.
+/// and both shapes (as kn_shape_text writes them), if two sizes differ and neither is 1.
 KnShape kn_broadcast_shapes(const char *op, KnShape a, KnShape b);
 
 /// Writes the shape.ndim strides under which t has `shape`, to which it can be expanded: 0 where t
@@ -37,7 +37,7 @@ typedef struct {
 ///
 /// Dimensions of size 1 go. Two neighbours become one if, for every operand, a step in the outer
 /// one is as long as a whole pass through the inner one. If no dimension is left, the result has
-/// one of size 1, with any strides. No size in `layout` is 0.
+/// one of size 1, with any strides. It keeps `count`. No size in `layout` is 0.
 KnLayout kn_merge_dims(KnLayout layout);
 
 // Exercise: iterator
@@ -72,5 +72,6 @@ typedef struct {
 /// A scalar has one run of length 1, and a shape with no elements has no runs.
 KnIterator kn_iterate(KnOperands operands);
 
-/// Moves to the next run and sets `length`, `data` and `step`, or returns false if there is none.
+/// Moves to the next run and sets `length`, `data` and `step`, or returns false if there is none,
+/// after which it is not called again. In a run of length 1 the steps are yours to choose.
 bool kn_next_run(KnIterator *it);

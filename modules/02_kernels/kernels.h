@@ -4,7 +4,7 @@
 /// allocates the result and launches the kernel. The rules at the top of tensor.h hold, and:
 ///   - A raw op returns a new row-major tensor, and records nothing for gradients.
 ///   - A kernel here accepts any strides for each of its tensors, `out` included, but no two
-///     elements of `out` share an address.
+///     elements of `out` share an address. It overlaps no input unless its header allows that.
 ///   - A `dim` passed to an op may be negative, and the op fails if it is out of range. A kernel's
 ///     `dim` is from 0 to ndim - 1.
 #pragma once

@@ -1,20 +1,23 @@
 #include "reduce.h"
 
+static double sum_of(const float *x, int64_t n, int64_t step) {
+    double sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (int64_t i = 0; i < n; i++)
+        sum += x[i * step];
+    return sum;
+}
+
 // In a run the totals either stand still, and the whole run folds into one, or move along with x.
 static void sum_run(const KnIterator *run) {
     double *total = run->data[0];
     const float *x = run->data[1];
     int64_t n = run->length, st = run->step[0], sx = run->step[1];
-    if (st != 0) {
+    if (st == 0) // given a constant step of 1, the compiler loads whole vectors
+        *total += sx == 1 ? sum_of(x, n, 1) : sum_of(x, n, sx);
+    else
         for (int64_t i = 0; i < n; i++)
             total[i * st] += x[i * sx];
-        return;
-    }
-    double sum = 0;
-#pragma omp simd reduction(+ : sum)
-    for (int64_t i = 0; i < n; i++)
-        sum += x[i * sx];
-    *total += sum;
 }
 
 static void max_run(const KnIterator *run) {
