@@ -14,10 +14,14 @@ void kn_require_indices(const char *op, const KnTensor *indices, int64_t length)
 }
 
 // A scope returns one object, so the other crosses on a reference of its own.
+static void return_both(KnScope scope, void *first, void *second) {
+    kn_retain(second);
+    kn_scope_return(scope, first);
+    kn_release(kn_scope_keep(second));
+}
+
 KnBatch kn_scope_return_batch(KnScope scope, KnBatch batch) {
-    kn_retain(batch.y);
-    kn_scope_return(scope, batch.x);
-    kn_release(kn_scope_keep(batch.y));
+    return_both(scope, batch.x, batch.y);
     return batch;
 }
 
@@ -118,9 +122,10 @@ KnSplit kn_random_split(KnDataset *source, int64_t n_held_out, uint64_t seed) {
     kn_require(n_held_out >= 0 && n_held_out <= source->length, "random_split",
                "cannot hold out %lld of %lld examples", (long long)n_held_out,
                (long long)source->length);
+    KnScope scope = kn_scope_open();
     KnTensor *order = kn_randperm(source->length, (KnRandom){.seed = seed});
-    return (KnSplit){
-        .train = kn_subset(source, kn_raw_slice(order, 0, n_held_out, KN_END, 1)),
-        .held_out = kn_subset(source, kn_raw_slice(order, 0, 0, n_held_out, 1)),
-    };
+    KnDataset *train = kn_subset(source, kn_raw_slice(order, 0, n_held_out, KN_END, 1));
+    KnDataset *held_out = kn_subset(source, kn_raw_slice(order, 0, 0, n_held_out, 1));
+    return_both(scope, train, held_out);
+    return (KnSplit){train, held_out};
 }

@@ -54,7 +54,9 @@ static void require_channels(const char *op, const KnTensor *x) {
 }
 
 // The first batch shows how many channels there are. The result is (C, 3), on the CPU.
-static KnTensor *moments_over(KnLoader *loader) {
+static KnTensor *moments_over(KnDataset *dataset) {
+    KnScope pass = kn_scope_open();
+    KnLoader *loader = kn_loader(dataset, (KnLoaderOptions){.batch_size = 256});
     KnTensor *moments = NULL;
     for (int64_t b = 0; b < kn_loader_length(loader); b++) {
         KnScope scope = kn_scope_open();
@@ -65,12 +67,12 @@ static KnTensor *moments_over(KnLoader *loader) {
         kn_launch_moments(moments, kn_raw_contiguous(x));
         kn_scope_return(scope, b == 0 ? moments : NULL);
     }
-    return moments;
+    return kn_scope_return(pass, moments);
 }
 
 KnChannelStats kn_channel_stats(KnDataset *dataset) {
-    KnTensor *moments = moments_over(kn_loader(dataset, (KnLoaderOptions){.batch_size = 256}));
-    kn_require(moments, "channel_stats", "the dataset is empty");
+    kn_require(dataset->length > 0, "channel_stats", "the dataset is empty");
+    KnTensor *moments = moments_over(dataset);
     KnShape shape = KN_SHAPE(moments->shape.size[0]);
     KnChannelStats stats = {kn_zeros(shape), kn_zeros(shape)};
     const KnMoments *totals = kn_data(moments);
