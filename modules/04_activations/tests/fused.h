@@ -1,0 +1,30 @@
+/// What both halves of the module ask of an op: one node, one saved tensor, no needless copy.
+#pragma once
+
+#include "activations.h"
+#include "gradients.h"
+
+/// The shape to measure memory with, and its bytes: far more than a node and its tensors' structs.
+#define LARGE KN_SHAPE(64, 64)
+enum { LARGE_BYTES = 64 * 64 * sizeof(float) };
+
+/// How many tensors of the shape LARGE there is room for in `bytes`.
+static inline int64_t large_tensors_in(int64_t bytes) {
+    return bytes / LARGE_BYTES;
+}
+
+/// `out` is row-major, and its node leads straight to the leaf x and saves `saved` and no more.
+static inline void expect_one_node(const KnTensor *out, const KnTensor *x, const KnTensor *saved) {
+    expect(out->node, "the result has no node: was it recorded?");
+    expect(out->storage != x->storage && is_row_major(out),
+           "the result should be row-major, on a storage of its own");
+    expect(out->node->inputs[0].leaf == x, "the op records several nodes, and should record one");
+    int kept = 0;
+    for (int i = 0; i < out->node->n_saved; i++) {
+        const KnTensor *t = kn_saved(out->node, i);
+        expect(!t || t->storage == saved->storage, "the node should save %s and nothing else",
+               saved == x ? "x" : "the output");
+        kept += t != NULL;
+    }
+    expect(kept > 0, "the node saves nothing for its rule");
+}
