@@ -121,7 +121,7 @@ static Grade *grade_folder(const Module *module, const char *folder, bool to_fir
     return grade_module((Request){.module = module,
                                   .folder = folder,
                                   .stretch = true,
-                                  .seed = seed_option(),
+                                  .seed = kn_option_seed(),
                                   .stop_at_failure = to_first_failure,
                                   .emit = !to_first_failure});
 }
@@ -134,7 +134,7 @@ static const char *find_miss(const Module *module, Mistake mistake) {
     if (shown < 0)
         return "it passes every test";
     const Outcome *outcome = &grade->outcomes[shown];
-    if (option("ONLY", NULL))
+    if (kn_option("ONLY", NULL))
         print_failure(grade, shown);
     bool as_expected = strcmp(verdict_name(outcome->verdict), mistake.verdict) == 0 &&
                        outcome->hint && strcmp(outcome->hint, mistake.name) == 0;
@@ -185,9 +185,9 @@ static void audit_one_mistake(ModuleSet modules, const char *name) {
 }
 
 bool audit_command(void) {
-    ModuleSet modules = modules_named(option("MODULE", "all"));
-    if (option("ONLY", NULL))
-        audit_one_mistake(modules, option("ONLY", NULL));
+    ModuleSet modules = modules_named(kn_option("MODULE", "all"));
+    if (kn_option("ONLY", NULL))
+        audit_one_mistake(modules, kn_option("ONLY", NULL));
     else
         for (const Module *module = NULL; (module = next_module(modules, module));)
             audit_module(module);

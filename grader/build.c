@@ -33,7 +33,7 @@ static Strings includes_for(ModuleSet modules) {
 }
 
 static Strings command_for(const Recipe *recipe) {
-    return compiler_command(option(recipe->release ? "RELEASE_FLAGS" : "CHECK_FLAGS", ""));
+    return compiler_command(kn_option(recipe->release ? "RELEASE_FLAGS" : "CHECK_FLAGS", ""));
 }
 
 static Part *add_part(Plan *plan, const char *path, const char *code, Strings includes) {
@@ -60,7 +60,7 @@ static void add_module(Plan *plan, const Module *module) {
         if (!file_exists(path) || (!plan->recipe.stretch && is_stretch_file(module, source)))
             continue;
         Part *part = add_part(plan, path, read_text(path), includes);
-        push_all(&part->unit.command, split_words(option("STUDENT_WARNINGS", "")));
+        push_all(&part->unit.command, split_words(kn_option("STUDENT_WARNINGS", "")));
         part->module = module;
         part->source = source;
     }
@@ -87,8 +87,8 @@ static const char *merge(Strings objects, const char *exports, const char *merge
     return run_tool(link);
 #else
     const char *errors = run_tool(link);
-    const char *hide =
-        kn_format("%s --keep-global-symbols=%s %s", option("OBJCOPY", "objcopy"), exports, merged);
+    const char *hide = kn_format("%s --keep-global-symbols=%s %s", kn_option("OBJCOPY", "objcopy"),
+                                 exports, merged);
     return errors ? errors : run_tool(split_words(hide));
 #endif
 }
@@ -145,8 +145,8 @@ static const char *link_program(const Plan *plan, const char *path) {
         if (plan->sealed[number])
             push(&link, plan->sealed[number]);
     }
-    push_all(&link, split_words(plan->recipe.release ? "" : option("CHECK_LIBRARY", "")));
-    push_all(&link, split_words(option("LIBRARIES", "")));
+    push_all(&link, split_words(plan->recipe.release ? "" : kn_option("CHECK_LIBRARY", "")));
+    push_all(&link, split_words(kn_option("LIBRARIES", "")));
     push(&link, kn_format("-o%s", path));
     return run_tool(link);
 }

@@ -64,9 +64,9 @@ const char *cache_path(uint64_t key, const char *suffix) {
 }
 
 Strings compiler_command(const char *flags) {
-    if (!option("CC", NULL))
+    if (!kn_option("CC", NULL))
         die("run this through make: `make help` lists the commands");
-    Strings command = split_words(option("CC", NULL));
+    Strings command = split_words(kn_option("CC", NULL));
     push_all(&command, split_words(flags));
     return command;
 }
@@ -136,7 +136,7 @@ static uint64_t hash_with_headers(uint64_t hash, const char *code, Strings inclu
 }
 
 static uint64_t key_of(const Unit *unit) {
-    uint64_t hash = hash_text(0, option("COMPILER_ID", ""));
+    uint64_t hash = hash_text(0, kn_option("COMPILER_ID", ""));
     hash = hash_text(hash_text(hash, join(unit->command, " ")), unit->path);
     return hash_with_headers(hash, unit->code, unit->includes, &(Strings){0});
 }

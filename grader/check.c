@@ -25,7 +25,7 @@ static ModuleSet modules_with(ModuleSet modules, const char *exercise) {
 }
 
 static ModuleSet modules_to_check(const char *folder) {
-    const char *name = option("MODULE", NULL), *only = option("ONLY", NULL);
+    const char *name = kn_option("MODULE", NULL), *only = kn_option("ONLY", NULL);
     const Module *current = name ? NULL : current_module(folder);
     ModuleSet modules = current ? 1U << current->number : modules_named(name ? name : "all");
     return only ? modules_with(modules, only) : modules;
@@ -43,12 +43,12 @@ bool check_command(void) {
     Request request = {.folder = source_option(),
                        .own_stack = option_is("STACK", "mine", "reference"),
                        .stretch = option_is("STRETCH", "1", "0"),
-                       .seed = seed_option()};
+                       .seed = kn_option_seed()};
     ModuleSet modules = modules_to_check(request.folder);
     Grade *grades[MAX_MODULES], *failed = NULL;
     int count = 0;
     while ((request.module = next_module(modules, request.module))) {
-        request.only = find_exercise(request.module, option("ONLY", ""));
+        request.only = find_exercise(request.module, kn_option("ONLY", ""));
         Grade *grade = grades[count++] = grade_and_remember(request);
         puts(score_line(request.module, score_of(grade)));
         if (!failed && next_exercise(grade) >= 0)
@@ -63,8 +63,8 @@ bool check_command(void) {
     else if (count == 1)
         print_what_follows(&grades[0]->request);
     putchar('\n');
-    if (option("JSON", NULL))
-        write_results(option("JSON", NULL), grades, count);
+    if (kn_option("JSON", NULL))
+        write_results(kn_option("JSON", NULL), grades, count);
     return !failed;
 }
 
@@ -90,9 +90,9 @@ bool progress_command(void) {
 }
 
 bool stubs_command(void) {
-    ModuleSet modules = modules_named(option("MODULE", "all"));
+    ModuleSet modules = modules_named(kn_option("MODULE", "all"));
     for (const Module *module = NULL; (module = next_module(modules, module));) {
-        Strings written = write_stubs(module, option("SRC", "modules"));
+        Strings written = write_stubs(module, kn_option("SRC", "modules"));
         for (int i = 0; i < written.count; i++)
             printf("added stubs to %s\n", written.at[i]);
     }

@@ -1,6 +1,7 @@
 // `make milestone`: builds milestones/NAME/ on the student's framework and runs it. The program's
 // exit status is its gate.
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "commands.h"
 #include "display/terminal.h"
@@ -91,13 +92,15 @@ static const char *build_milestone(const Milestone *milestone, ModuleSet own, co
 }
 
 bool milestone_command(void) {
-    Milestone milestone = milestone_named(option("NAME", ""));
+    Milestone milestone = milestone_named(kn_option("NAME", ""));
     const char *folder = source_option();
-    seed_option(); // refused now, rather than after the build
+    kn_option_seed(); // refused now, rather than after the build
     ModuleSet own = own_modules(all_modules(), folder);
     printf("%s%s%s: %s\n  your modules       %s\n  reference modules  %s\n\n", kn_style(KN_BOLD),
            milestone.name, kn_style(KN_PLAIN), milestone.summary, numbers_of(own),
            numbers_of(all_modules() & ~own));
+    // So that a run never carries on from a checkpoint that another framework trained.
+    setenv("KN_FRAMEWORK", kn_format("%s %s", own ? folder : SOLUTIONS, numbers_of(own)), true);
     int status = kn_run((KnCommand){.argv = KN_ARGV(build_milestone(&milestone, own, folder))});
     if (status > KN_SIGNALLED)
         printf("\nThe milestone was ended by a signal: %s\n", strsignal(status - KN_SIGNALLED));

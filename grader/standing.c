@@ -23,7 +23,7 @@ static const char *memo_path(const Module *module, const char *folder) {
     push_all(&paths, find_files(module_file(module, "tests/*.[cj]*")));
     for (int i = 0; i < module->sources.count; i++)
         push(&paths, source_file(folder, module, module->sources.at[i]));
-    return cache_path(hash_files(hash_text(0, option("COMPILER_ID", "")), paths), ".verdicts");
+    return cache_path(hash_files(hash_text(0, kn_option("COMPILER_ID", "")), paths), ".verdicts");
 }
 
 static bool is_untouched(const Module *module, const char *folder) {

@@ -1,6 +1,7 @@
 # The commands that are not the grader's.
 
 PYTHON ?= python3
+export PYTHON
 
 .PHONY: demo help doctor lint lint-checks expected clean setup
 
@@ -25,7 +26,7 @@ lint:
 	@$(MAKE) lint-checks
 
 lint-checks:
-	@STRICT='$(STRICT)' scripts/lint
+	@STRICT='$(STRICT)' LINT_FLAGS='$(STANDARD) -fopenmp-simd $(LIBRARY_FLAGS)' scripts/lint
 
 # Rewrites expected.json from PyTorch, for MODULE=NN or for all.
 expected:

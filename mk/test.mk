@@ -1,4 +1,5 @@
-# The project's own tests. Each tests/unit/NAME_test.c is a program, linked with the runtime.
+# The project's own tests. Each tests/unit/NAME_test.c is a program, linked with the runtime, and
+# each tests/cli/NAME_test.sh uses make as a student would, on copies of the modules.
 
 RUNTIME_SOURCES := $(wildcard runtime/*.c runtime/*/*.c)
 UNIT_PROGRAMS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*_test.c))
@@ -17,6 +18,7 @@ test: setup
 	@$(MAKE) run-tests
 
 run-tests: $(UNIT_PROGRAMS) $(GRADER)
-	@tests/run $(UNIT_PROGRAMS)
+	@tests/run $(UNIT_PROGRAMS) $(foreach script,$(wildcard tests/cli/*_test.sh),'sh $(script)') \
+		$(if $(filter 1,$(AUDIT)),'make audit')
 
 -include $(wildcard $(BUILD)/unit/*/*.d $(BUILD)/unit/*/*/*.d)

@@ -6,7 +6,7 @@
 #     install_command ...   the command that installs these parts here
 
 CC=${CC:-cc}
-REQUIRED='compiler binutils pkg-config check jansson zlib libcsv patch'
+REQUIRED='compiler binutils pkg-config check jansson zlib libcsv'
 WANTED='sanitizers gnuplot curl'
 FOR_LINT='clang-format clang-tidy shellcheck python'
 SANITIZE='-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -DKN_SANITIZE'
@@ -60,7 +60,7 @@ links_libcsv() {
 have() {
     case $1 in
     compiler) links stdio.h '_Generic(EOF, int: 0)' ;;
-    binutils) [ "$(uname -s)" != Linux ] || { found objcopy && found nm; } ;;
+    binutils) [ "$(uname -s)" != Linux ] || found objcopy ;;
     check) links_library check check.h '!suite_create("")' ;;
     jansson) links_library jansson jansson.h '!json_object()' ;;
     zlib) links_library zlib zlib.h '!zlibVersion()' ;;
@@ -86,13 +86,12 @@ describe() {
     title=$1 cost='nothing can be built' apt=$1 dnf=$1 brew=$1
     case $1 in
     compiler) title='C11 compiler' apt='gcc libc6-dev' dnf=gcc brew='' ;;
-    binutils) title='objcopy and nm' cost='modules cannot be linked' ;;
+    binutils) title=objcopy cost='modules cannot be linked' ;;
     pkg-config) dnf=pkgconf-pkg-config brew=pkgconf cost='the libraries cannot be found' ;;
     check) title=Check dnf=check-devel cost='no test can run' ;;
     jansson) title=Jansson apt=libjansson-dev dnf=jansson-devel ;;
     zlib) apt=zlib1g-dev dnf=zlib-devel ;;
     libcsv) apt=libcsv-dev dnf=libcsv-devel ;;
-    patch) brew=gpatch cost='the course cannot be audited' ;;
     sanitizers) cost='memory errors can go unnoticed' && describe_sanitizers ;;
     openmp) title=OpenMP cost='kernels use one core' apt=libgomp1 dnf=libgomp brew='' ;;
     gnuplot) apt=gnuplot-nox cost='no curves are drawn and no pictures are saved' ;;

@@ -12,8 +12,8 @@
 struct KnSafetensors {
     KnObject object;
     KnSource *source;
-    json_t *header;   // owns every name and metadata string
-    KnEntry *entries; // sorted by name
+    json_t *header;       // owns every name and metadata string
+    KnFileEntry *entries; // sorted by name
     int count;
     int64_t data_offset;
 };
@@ -75,7 +75,7 @@ static bool check_metadata(const KnSafetensors *file, KnError *error) {
 // How an error about one tensor starts.
 #define ENTRY "tensor '%.100s' "
 
-static bool parse_dtype(KnEntry *entry, const json_t *json, const char *path, KnError *error) {
+static bool parse_dtype(KnFileEntry *entry, const json_t *json, const char *path, KnError *error) {
     const char *name = json_string_value(json);
     if (!name)
         return kn_file_error(error, path, ENTRY "has no dtype", entry->name);
@@ -92,7 +92,7 @@ static int64_t whole_number(const json_t *json) {
     return json_is_integer(json) && json_integer_value(json) >= 0 ? json_integer_value(json) : -1;
 }
 
-static bool parse_shape(KnEntry *entry, const json_t *json, const char *path, KnError *error) {
+static bool parse_shape(KnFileEntry *entry, const json_t *json, const char *path, KnError *error) {
     if (!json_is_array(json))
         return kn_file_error(error, path, ENTRY "has no shape", entry->name);
     if (json_array_size(json) > KN_MAX_DIMS)
@@ -111,7 +111,8 @@ static bool parse_shape(KnEntry *entry, const json_t *json, const char *path, Kn
                          kn_shape_text(entry->shape).text);
 }
 
-static bool parse_offsets(KnEntry *entry, const json_t *json, const char *path, KnError *error) {
+static bool parse_offsets(KnFileEntry *entry, const json_t *json, const char *path,
+                          KnError *error) {
     int64_t begin = whole_number(json_array_get(json, 0)),
             end = whole_number(json_array_get(json, 1));
     if (json_array_size(json) != 2 || begin < 0 || end < begin)
@@ -134,7 +135,7 @@ static bool parse_entries(KnSafetensors *file, KnError *error) {
     json_object_foreach(file->header, name, json) {
         if (strcmp(name, KN_SAFETENSORS_METADATA) == 0)
             continue;
-        KnEntry entry = {.name = name};
+        KnFileEntry entry = {.name = name};
         if (!parse_dtype(&entry, json_object_get(json, "dtype"), path, error) ||
             !parse_shape(&entry, json_object_get(json, "shape"), path, error) ||
             !parse_offsets(&entry, json_object_get(json, "data_offsets"), path, error))
@@ -146,14 +147,14 @@ static bool parse_entries(KnSafetensors *file, KnError *error) {
 
 // An empty tensor comes before the one that starts at the same place.
 static int by_offset(const void *left, const void *right) {
-    const KnEntry *a = left, *b = right;
+    const KnFileEntry *a = left, *b = right;
     if (a->offset != b->offset)
         return a->offset < b->offset ? -1 : 1;
     return (a->bytes > b->bytes) - (a->bytes < b->bytes);
 }
 
 static int by_name(const void *left, const void *right) {
-    return strcmp(((const KnEntry *)left)->name, ((const KnEntry *)right)->name);
+    return strcmp(((const KnFileEntry *)left)->name, ((const KnFileEntry *)right)->name);
 }
 
 // The tensors must cover the data exactly. Then no byte is hidden, and none is loaded twice.
@@ -161,7 +162,7 @@ static bool check_tiling(KnSafetensors *file, KnError *error) {
     qsort(file->entries, file->count, sizeof *file->entries, by_offset);
     int64_t end = 0;
     for (int i = 0; i < file->count; i++) {
-        const KnEntry *entry = &file->entries[i];
+        const KnFileEntry *entry = &file->entries[i];
         if (entry->offset != end)
             return kn_file_error(error, file->source->path,
                                  ENTRY "%s: it starts at byte %lld of the data, not at %lld",
@@ -194,18 +195,18 @@ int kn_safetensors_count(const KnSafetensors *file) {
     return file->count;
 }
 
-const KnEntry *kn_safetensors_entry(const KnSafetensors *file, int index) {
+const KnFileEntry *kn_safetensors_entry(const KnSafetensors *file, int index) {
     kn_require(index >= 0 && index < file->count, "safetensors_entry",
                "index %d is out of range for %d tensors", index, file->count);
     return &file->entries[index];
 }
 
-const KnEntry *kn_safetensors_find(const KnSafetensors *file, const char *name) {
-    return bsearch(&(KnEntry){.name = name}, file->entries, file->count, sizeof *file->entries,
+const KnFileEntry *kn_safetensors_find(const KnSafetensors *file, const char *name) {
+    return bsearch(&(KnFileEntry){.name = name}, file->entries, file->count, sizeof *file->entries,
                    by_name);
 }
 
-bool kn_safetensors_read(const KnSafetensors *file, const KnEntry *entry, void *buffer,
+bool kn_safetensors_read(const KnSafetensors *file, const KnFileEntry *entry, void *buffer,
                          KnError *error) {
     if (!kn_source_read(file->source, file->data_offset + entry->offset, buffer, entry->bytes,
                         error))

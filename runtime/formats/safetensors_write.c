@@ -13,19 +13,19 @@ enum { WIDEST_ELEMENT = 8, JSON_STYLE = JSON_COMPACT | JSON_SORT_KEYS };
 
 // Widest elements first, so that every tensor is aligned for readers that map the file.
 static int by_width_then_name(const void *left, const void *right) {
-    const KnEntry *a = left, *b = right;
+    const KnFileEntry *a = left, *b = right;
     int narrower = (int)kn_dtype_size(b->dtype) - (int)kn_dtype_size(a->dtype);
     return narrower ? narrower : strcmp(a->name, b->name);
 }
 
 // A sorted copy of the entries with their sizes and offsets, for the caller to free.
-static KnEntry *lay_out(const KnEntry *entries, int count) {
+static KnFileEntry *lay_out(const KnFileEntry *entries, int count) {
     for (int i = 0; i < count; i++) {
         int64_t bytes = kn_array_bytes(entries[i].dtype, entries[i].shape);
         kn_require(entries[i].name && (bytes == 0 || (bytes > 0 && entries[i].data)),
                    "safetensors_write", "entry %d needs a name, a valid shape and data", i);
     }
-    KnEntry *placed = kn_memdup(entries, count * sizeof *entries);
+    KnFileEntry *placed = kn_memdup(entries, count * sizeof *entries);
     qsort(placed, count, sizeof *placed, by_width_then_name);
     for (int i = 0; i < count; i++) {
         placed[i].bytes = kn_array_bytes(placed[i].dtype, placed[i].shape);
@@ -34,7 +34,7 @@ static KnEntry *lay_out(const KnEntry *entries, int count) {
     return placed;
 }
 
-static json_t *describe(const KnEntry *entry) {
+static json_t *describe(const KnFileEntry *entry) {
     json_t *shape = json_array();
     for (int d = 0; d < entry->shape.ndim; d++)
         json_array_append_new(shape, json_integer(entry->shape.size[d]));
@@ -51,7 +51,7 @@ static const char *add(json_t *object, const char *key, json_t *value) {
     return repeated ? "is given twice" : NULL;
 }
 
-static bool add_entries(json_t *header, const KnEntry *entries, int count, const char *path,
+static bool add_entries(json_t *header, const KnFileEntry *entries, int count, const char *path,
                         KnError *error) {
     for (int i = 0; i < count; i++) {
         const char *name = entries[i].name;
@@ -91,8 +91,8 @@ static KnBytes serialise(const json_t *header) {
     return (KnBytes){bytes, sizeof length + length};
 }
 
-static bool write_parts(const char *path, const json_t *header, const KnEntry *placed, int count,
-                        KnError *error) {
+static bool write_parts(const char *path, const json_t *header, const KnFileEntry *placed,
+                        int count, KnError *error) {
     KnBytes *parts = kn_alloc((count + 1) * sizeof *parts);
     parts[0] = serialise(header);
     for (int i = 0; i < count; i++)
@@ -109,9 +109,9 @@ static bool write_parts(const char *path, const json_t *header, const KnEntry *p
     return written;
 }
 
-bool kn_safetensors_write(const char *path, const KnEntry *entries, int entry_count,
+bool kn_safetensors_write(const char *path, const KnFileEntry *entries, int entry_count,
                           const KnMetadata *metadata, int metadata_count, KnError *error) {
-    KnEntry *placed = lay_out(entries, entry_count);
+    KnFileEntry *placed = lay_out(entries, entry_count);
     json_t *header = json_object();
     bool written = add_entries(header, placed, entry_count, path, error) &&
                    add_metadata(header, metadata, metadata_count, path, error) &&

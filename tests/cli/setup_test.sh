@@ -19,7 +19,7 @@ mock_machine() {
     for tool in sh awk chmod cksum cut dirname grep mktemp mv rm sed sort uniq; do
         ln -s "$(command -v $tool)" "$machine/bin/"
     done
-    for tool in objcopy nm patch gnuplot curl clang-format clang-tidy shellcheck python3; do
+    for tool in objcopy gnuplot curl clang-format clang-tidy shellcheck python3; do
         mock $tool :
     done
     mock uname 'echo Linux'
@@ -88,7 +88,7 @@ test_a_machine_with_only_make_is_set_up_by_dnf() {
     mock_machine dnf
     lacks cc gcc
     lacks pkg-config pkgconf-pkg-config
-    lacks nm binutils
+    lacks objcopy binutils
     on_machine scripts/setup
     expect_success
     expect_log 'dnf install -y gcc binutils pkgconf-pkg-config check-devel jansson-devel zlib-devel libcsv-devel libasan libubsan'
@@ -109,11 +109,11 @@ test_passwordless_sudo_is_used() {
     mock_machine dnf
     mock id 'echo 1000'
     mock sudo '[ "$1" = -n ] || { echo sudo >>"$machine/log"; "$@"; }'
-    lacks patch patch
+    lacks objcopy binutils
     on_machine scripts/setup
     expect_success
     expect_log 'sudo
-dnf install -y patch'
+dnf install -y binutils'
 }
 
 test_without_the_rights_it_says_what_to_install() {
@@ -139,7 +139,7 @@ test_a_missing_optional_part_is_only_a_note() {
 test_an_unavailable_optional_package_does_not_block_the_rest() {
     mock_machine apt-get
     lacks gnuplot gnuplot-nox
-    lacks patch patch
+    lacks objcopy binutils
     : >"$machine/unknown-gnuplot-nox"
     on_machine scripts/setup
     expect_success
@@ -174,14 +174,14 @@ test_an_unknown_package_manager_gets_the_names() {
 
 test_a_terminal_is_asked_first() {
     mock_machine dnf
-    lacks patch patch
+    lacks objcopy binutils
     answer n
     expect_failure
     expect_output 'Run it now?'
     expect_log ''
     answer y
     expect_success
-    expect_log 'dnf install -y patch'
+    expect_log 'dnf install -y binutils'
 }
 
 test_check_never_installs_and_ignores_optional_parts() {

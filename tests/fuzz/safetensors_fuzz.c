@@ -4,7 +4,7 @@
 static bool read_safetensors(const char *path, KnError *error) {
     KnSafetensors *file = kn_safetensors_open(path, error);
     for (int i = 0; file && i < kn_safetensors_count(file); i++) {
-        const KnEntry *entry = kn_safetensors_entry(file, i);
+        const KnFileEntry *entry = kn_safetensors_entry(file, i);
         KnArray *array = kn_array_new(entry->dtype, entry->shape);
         kn_require(kn_safetensors_find(file, entry->name) == entry &&
                        kn_safetensors_read(file, entry, array->data, error),

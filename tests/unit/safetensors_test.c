@@ -16,7 +16,7 @@ static KnSafetensors *opened(const char *path) {
     return file;
 }
 
-static void *data_of(const KnSafetensors *file, const KnEntry *entry) {
+static void *data_of(const KnSafetensors *file, const KnFileEntry *entry) {
     ck_assert_ptr_nonnull(entry);
     KnArray *array = kn_array_new(entry->dtype, entry->shape);
     ck_assert_uint_eq(entry->bytes, array->bytes);
@@ -47,7 +47,7 @@ static const char *made_file(const char *header, const void *data, size_t bytes)
 static void check_dtypes(const KnSafetensors *file) {
     ck_assert_int_eq(kn_safetensors_count(file), KN_DTYPE_COUNT);
     for (int dtype = 0; dtype < KN_DTYPE_COUNT; dtype++) {
-        const KnEntry *entry = kn_safetensors_find(file, kn_dtype_name(dtype));
+        const KnFileEntry *entry = kn_safetensors_find(file, kn_dtype_name(dtype));
         check_ramp(dtype, entry->shape, data_of(file, entry));
         ck_assert_int_eq(entry->dtype, dtype);
     }
@@ -58,7 +58,7 @@ static void check_dtypes(const KnSafetensors *file) {
 
 static void check_edges(const KnSafetensors *file) {
     ck_assert_int_eq(kn_safetensors_count(file), 3);
-    const KnEntry *scalar = kn_safetensors_find(file, "scalar");
+    const KnFileEntry *scalar = kn_safetensors_find(file, "scalar");
     ck_assert_float_eq(*(float *)data_of(file, scalar), 2.5F);
     ck_assert_int_eq(scalar->shape.ndim, 0);
     ck_assert(kn_shape_equal(kn_safetensors_find(file, "empty")->shape, KN_SHAPE(0, 3)));
@@ -70,7 +70,7 @@ static void check_edges(const KnSafetensors *file) {
 
 // Writes the file's tensors again, under another name.
 static KnSafetensors *copied(const KnSafetensors *file, const KnMetadata *metadata, int count) {
-    KnEntry entries[KN_DTYPE_COUNT];
+    KnFileEntry entries[KN_DTYPE_COUNT];
     for (int i = 0; i < kn_safetensors_count(file); i++) {
         entries[i] = *kn_safetensors_entry(file, i);
         entries[i].data = data_of(file, &entries[i]);
@@ -179,9 +179,9 @@ START_TEST(the_written_bytes_do_not_depend_on_the_order_given) {
         "\x90\0\0\0\0\0\0\0{\"__metadata__\":{\"a\":\"1\",\"b\":\"2\"},"
         "\"m\":{\"data_offsets\":[4,5],\"dtype\":\"U8\",\"shape\":[1]},"
         "\"w\":{\"data_offsets\":[0,4],\"dtype\":\"F32\",\"shape\":[]}}      \0\0\x20\x40m";
-    KnEntry m = {.name = "m", .dtype = KN_UINT8, .shape = KN_SHAPE(1), .data = "m"};
-    KnEntry w = {.name = "w", .dtype = KN_FLOAT32, .shape = KN_SCALAR, .data = &(float){2.5F}};
-    KnEntry entries[] = {m, w, m};
+    KnFileEntry m = {.name = "m", .dtype = KN_UINT8, .shape = KN_SHAPE(1), .data = "m"};
+    KnFileEntry w = {.name = "w", .dtype = KN_FLOAT32, .shape = KN_SCALAR, .data = &(float){2.5F}};
+    KnFileEntry entries[] = {m, w, m};
     KnMetadata metadata[] = {{"a", "1"}, {"b", "2"}, {"a", "1"}};
     for (int first = 0; first < 2; first++) {
         KnError error;
@@ -197,8 +197,8 @@ START_TEST(the_written_bytes_do_not_depend_on_the_order_given) {
 static const char *write_refusal(const char *name, KnMetadata pair) {
     static KnError error;
     const char *path = scratch_file("old", BYTES("old"));
-    KnEntry entries[] = {{.name = "a", .dtype = KN_INT16, .data = "xy"},
-                         {.name = name, .dtype = KN_INT8, .data = "z"}};
+    KnFileEntry entries[] = {{.name = "a", .dtype = KN_INT16, .data = "xy"},
+                             {.name = name, .dtype = KN_INT8, .data = "z"}};
     ck_assert(!kn_safetensors_write(path, entries, 2, (KnMetadata[]){{"k", "v"}, pair}, 2, &error));
     ck_assert_str_eq(contents(path)->data, "old");
     return error.message;

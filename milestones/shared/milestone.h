@@ -1,0 +1,15 @@
+/// What every milestone uses. A milestone is a program whose exit status is its gate, and it works
+/// the gate out itself, from the raw outputs of the framework under test.
+#pragma once
+
+#include "option.h"
+#include "runtime.h"
+
+/// The path of one of a milestone's files, in its folder under OUT (by default, out/).
+const char *output_path(const char *milestone, const char *file);
+
+/// Prints the error's line and exits.
+KN_NORETURN void exit_with(const KnError *error);
+
+/// Prints whether the gate is met, and what it asks. Returns main's exit status.
+KN_PRINTF(2) int report_gate(bool met, const char *format, ...);
