@@ -1,4 +1,4 @@
-/// Starting values for weights. Like torch.nn.init.
+/// Starting values for weights. Like torch.nn.init, whose names end in an underscore.
 ///
 ///     kn_init_kaiming_normal(kn_get_parameter(model, "0.weight"), 0, KN_FAN_IN);
 ///

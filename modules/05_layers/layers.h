@@ -1,8 +1,8 @@
 /// Module 05: layers, which keep their own weights. The chapter is book/05_layers.md.
 ///
-///     KnModule *model = kn_sequential_new(KN_MODULES(
-///         kn_linear_new(784, 128, true), kn_activation_new(kn_relu), kn_linear_new(128, 10,
-///         true)));
+///     KnModule *hidden = kn_linear_new(784, 128, true);
+///     KnModule *head = kn_linear_new(128, 10, true);
+///     KnModule *model = kn_sequential_new(KN_MODULES(hidden, kn_activation_new(kn_relu), head));
 ///     KnTensor *scores = kn_forward(model, images);   // (batch, 784) to (batch, 10)
 ///     KnTensors weights = kn_parameters(model);       // for the optimizer of module 07
 ///
@@ -12,9 +12,10 @@
 ///     it leaves nothing in the caller's scope but that: temporaries go in a scope of its own.
 ///   - What an op saves for its rule is your choice, within what its contract says. A rule makes no
 ///     gradient that nothing waits for.
-///   - A new layer is on the CPU, and its parameters are float32 and row-major. Its forward
-///     function is a static one of yours, which looks its parameters and children up by name on
-///     every call. So whatever is registered in their place later is what it uses.
+///   - A new layer is on the CPU. Its parameters are float32 and row-major, and it is their only
+///     owner, so one that is replaced is freed.
+///   - A layer's forward function is a static one of yours. It looks its parameters and children up
+///     by name on every call, so it uses whatever has been registered in their place since.
 #pragma once
 
 #include "activations.h"

@@ -16,11 +16,11 @@
 /// Any size may be 0. Fails, with the shapes in the message, unless they fit together like this.
 /// Also fails unless all are float32.
 ///
-/// The leading dimensions become the rows of one matrix, so each product is one launch of the
-/// matmul kernel, with no batch. The result is the only tensor of its size that is made. Neither
-/// pass copies the weight, or an x or a gradient that is contiguous. The op saves x only if the
-/// weight needs a gradient, and the weight only if x does. The rule's gradients are row-major and
-/// have storages of their own, so that a leaf can take them without a copy.
+/// Treat the leading dimensions as the rows of one matrix, and make no tensor that is not needed:
+///   - The bias is added with no second tensor of the result's size.
+///   - Neither pass copies the weight, or an x or a gradient that is contiguous.
+///   - The op saves x only if the weight needs a gradient, and the weight only if x does.
+///   - The rule makes each gradient once, row-major, so that a leaf takes it without a copy.
 KnTensor *kn_linear(KnTensor *x, KnTensor *weight, KnTensor *bias);
 void kn_linear_backward(const KnNode *node, KnTensor *grad, KnTensor **grads);
 
