@@ -28,5 +28,5 @@ int main(void) {
     MEASURE("Adam from module 02's ops", unfused_adam(w, m, v));
     MEASURE("the gradient's norm", kn_clip_grad_norm(KN_TENSORS(w), INFINITY));
     double limit = 100; // lowered each time, so that there is always something to clip
-    MEASURE("clipping", kn_clip_grad_norm(KN_TENSORS(w), limit *= 0.9999));
+    MEASURE("the norm, then clipping", kn_clip_grad_norm(KN_TENSORS(w), limit *= 0.9999));
 }

@@ -321,6 +321,31 @@ EXAMPLE(step, "a parameter with no gradient is skipped, and its count stands sti
     expect_int(second.step, 3);
 }
 
+EXAMPLE(step, "only the gradient decides, whether or not the parameter is frozen") {
+    KnTensor *frozen = floats(KN_SHAPE(2), 1, 2), *frozen_late = pair_with_grad();
+    KnOptimizer *optimizer = optimizer_of(KN_TENSORS(frozen, frozen_late));
+    frozen_late->requires_grad = false;
+    given("two frozen parameters; the second still has a gradient");
+    take_step(optimizer);
+    expect_int(spy.n_updates, 1);
+    kn_zero_grad(optimizer);
+    expect(!frozen_late->grad, "kn_zero_grad left the gradient there");
+}
+
+EXAMPLE(step, "between steps, a group may be added and a learning rate changed") {
+    KnOptimizer *optimizer = optimizer_of(KN_TENSORS(pair_with_grad()));
+    given("after one step, the first group's lr becomes 2 and a second group is added");
+    take_step(optimizer);
+    optimizer->groups[0].lr = 2;
+    add_group(optimizer, KN_TENSORS(pair_with_grad()), 0.5, 7);
+    take_step(optimizer);
+    expect_int(spy.n_updates, 2);
+    KnUpdate first = spy.updates[0], second = spy.updates[1];
+    expect_number(first.lr, 2);
+    expect_int(first.step, 2);
+    expect_int(second.step, 1);
+}
+
 EXAMPLE(step, "the count lives in the state, so a restored count carries on") {
     KnOptimizer *optimizer = optimizer_of(KN_TENSORS(pair_with_grad()));
     KnTensor *count = entry(kn_optimizer_state(optimizer), "0.step");

@@ -66,8 +66,8 @@ static void expect_exact_resume(Maker *make) {
     KnOptimizer *original = make(weights[0], weights[1]);
     KnOptimizer *resumed = make(resumed_weights[0], resumed_weights[1]);
     int before = draw_int(0, 3);
-    given("after %d steps, weights and state are copied to a new optimizer; both take 2 more",
-          before);
+    given("before step %d, weights and state are copied to a new optimizer; both take 2 steps",
+          before + 1);
     for (int step = 0; step < before; step++) {
         draw_gradients(weights, resumed_weights);
         kn_step(original);
@@ -339,7 +339,8 @@ static Moment draw_moment(void) {
     use_device(KN_CPU);
     KnShape shape = draw_parameter_shape();
     Moment at = {.lr = draw_real(0.01, 0.5)};
-    at.step = draw_int(0, 3) ? draw_int(1, 30) : ((int64_t)1 << draw_int(8, 33)) + 1;
+    at.step =
+        case_number() % 10 == 9 ? ((int64_t)1 << 32) + 1 : draw_int(1, draw_bool() ? 9 : 2000);
     given("lr = %g, step = %lld", at.lr, (long long)at.step);
     at.w = writable(shown("w", draw_flat(shape)));
     at.grad = shown("grad", draw_flat(shape));
