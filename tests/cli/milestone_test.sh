@@ -76,7 +76,7 @@ test_a_table_as_a_spreadsheet_saves_it_gives_the_same_model() {
     flowers >"$scratch/clean.csv"
     milestone NAME=table DATA="$scratch/clean.csv"
     expect_success
-    expect_output 'baseline of 5'
+    expect_output 'baseline of 47.5%'
     grep -Eq 'trained, (9.|100)\..% right' "$output" || fail 'it did not learn'
     mv "$scratch/out/table/model.safetensors" "$scratch/clean.safetensors"
     {
@@ -104,6 +104,7 @@ test_a_bad_table_is_one_line_that_names_it() {
 
 # Each run is killed a little later than the one before, after it has saved at least once.
 test_a_killed_run_continues_to_the_same_bits() {
+    command -v pkill >/dev/null || skip 'no pkill'
     milestone NAME=digits EPOCHS=400
     mv "$scratch/out/digits/model.safetensors" "$scratch/whole.safetensors"
     for pause in 0.05 0.1 0.15; do
