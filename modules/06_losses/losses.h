@@ -3,7 +3,7 @@
 ///     KnTensor *loss = kn_cross_entropy(logits, labels);   // (N, classes) and (N): a scalar
 ///     kn_backward(loss);
 ///
-/// No loss broadcasts its arguments, and none leaves anything but its result in the caller's scope.
+/// No loss broadcasts its arguments, and each frees the temporaries that backward does not need.
 #pragma once
 
 #include "pairwise.h"

@@ -1,17 +1,9 @@
-/// What both halves of the module ask of an op: one node, one saved tensor, no needless copy.
+/// What both halves of the module ask of an op: one node, and one saved tensor.
 #pragma once
 
 #include "activations.h"
 #include "gradients.h"
-
-/// The shape to measure memory with, and its bytes: far more than a node and its tensors' structs.
-#define LARGE KN_SHAPE(64, 64)
-enum { LARGE_BYTES = 64 * 64 * sizeof(float) };
-
-/// How many tensors of the shape LARGE there is room for in `bytes`.
-static inline int64_t large_tensors_in(int64_t bytes) {
-    return bytes / LARGE_BYTES;
-}
+#include "measures.h"
 
 /// `out` is row-major, and its node leads straight to the leaf x and saves `saved` and no more.
 static inline void expect_one_node(const KnTensor *out, const KnTensor *x, const KnTensor *saved) {

@@ -3,8 +3,6 @@
 typedef void LineFunction(float *out, const float *x, KnLine line);
 typedef void GradLineFunction(float *out, const float *grad, const float *y, KnLine line);
 
-#define VECTOR(...) floats(KN_SHAPE(KN_COUNT(double, __VA_ARGS__)), __VA_ARGS__)
-
 static KnLine line_of(const KnTensor *vector) {
     return (KnLine){vector->shape.size[0], vector->strides[0]};
 }
@@ -231,10 +229,17 @@ EXAMPLE(softmax, "dim 1 makes each row add up to 1, and dim 0 each column") {
     expect_tensor(kn_softmax(x, 1), by_rows);
     suspect("always-last-dim", by_rows);
     expect_tensor(kn_softmax(x, 0), floats(shape, 0.2, 0.75, 0.8, 0.25));
+    backward_from(kn_softmax(leaf(x), 1), floats(shape, 16, 0, 0, 0));
+    expect_tensor(gradient_of(x), floats(shape, 3, -3, 0, 0));
+}
+
+EXAMPLE(softmax, "dim -1 is the last, forward and backward") {
+    KnTensor *x = leaf(shown("x", VECTOR(0, log(3))));
     hint("dim-not-wrapped");
-    expect_tensor(kn_softmax(x, -1), by_rows);
-    backward_from(kn_softmax(leaf(x), -1), floats(shape, 16, 0, 0, 0));
-    expect_tensor(x->grad, floats(shape, 3, -3, 0, 0));
+    KnTensor *y = kn_softmax(x, -1);
+    expect_tensor(y, VECTOR(0.25, 0.75));
+    backward_from(y, VECTOR(16, 0));
+    expect_tensor(gradient_of(x), VECTOR(3, -3));
 }
 
 EXAMPLE(softmax, "x and the arriving gradient may be transposed") {
