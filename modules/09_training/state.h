@@ -11,10 +11,7 @@
 
 #include "metrics.h"
 
-// dict.h has a KnEntry too, so here an entry of a file goes by the name KnFileEntry.
-#define KnEntry KnFileEntry
 #include "formats/safetensors.h"
-#undef KnEntry
 
 // Exercise: compare
 

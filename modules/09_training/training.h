@@ -23,9 +23,8 @@
 /// after_step runs in a scope that closes before the next one.
 ///
 /// With a checkpoint_path:
-///   - At step 0, it first loads the file if there is one. If not, it saves one, so that a path
-///   that
-///     cannot be written is found out at once. To start afresh, delete the file.
+///   - At step 0, it first loads the file if there is one. If not, it saves one, so that a bad
+///     path is found out at once. To start afresh, delete the file.
 ///   - It saves after each step whose count, report.step, is a multiple of checkpoint_every, and
 ///     after the last step, whichever way the run ends. It does so once after_step has returned.
 ///
