@@ -31,6 +31,17 @@ EXAMPLE(map, "the elements of a run need not be neighbours") {
     expect_tensor(out, floats(KN_SHAPE(2, 2), 0, 10, 20, 30));
 }
 
+EXAMPLE(map, "every op follows the step of out and the step of x") {
+    for (KnMapOp op = KN_EXP; op <= KN_MUL_SCALAR; op++) {
+        forget_given();
+        KnTensor *out = spaced_out(KN_SHAPE(2));
+        KnTensor *x = shown("x", spaced(3, floats(KN_SHAPE(2), 1, 4)));
+        KnTensor *want = mapped(op, out->shape, x, 3);
+        kn_map_cpu(op, out, x, 3);
+        expect_tensor(out, want);
+    }
+}
+
 EXAMPLE(map, "the op works on any device") {
     use_device(KN_GUARDED);
     KnTensor *x = shown("x", floats(KN_SHAPE(2), 1, 4));
@@ -108,6 +119,18 @@ EXAMPLE(zip, "the maximum is NaN if either side is") {
     suspect("maximum-hides-nan", floats(KN_SHAPE(3), 2, 2, NAN));
     suspect("maximum-hides-nan", floats(KN_SHAPE(3), 2, NAN, 3));
     expect_tensor(kn_raw_zip(KN_MAXIMUM, a, b), floats(KN_SHAPE(3), 2, NAN, NAN));
+}
+
+EXAMPLE(zip, "every op follows the step of each operand") {
+    for (KnZipOp op = KN_ADD; op <= KN_MAXIMUM; op++) {
+        forget_given();
+        KnTensor *out = spaced_out(KN_SHAPE(3));
+        KnTensor *a = shown("a", spaced(3, floats(KN_SHAPE(3), 1, 6, 2)));
+        KnTensor *b = shown("b", spaced(4, floats(KN_SHAPE(3), 2, 3, 8)));
+        KnTensor *want = zipped(op, out->shape, a, b);
+        kn_zip_cpu(op, out, a, b);
+        expect_tensor(out, want);
+    }
 }
 
 EXAMPLE(zip, "the result is on the device of the arguments") {
@@ -292,6 +315,12 @@ EXAMPLE(cast, "pixels become floats, and floats drop their fractions") {
     expect_tensor(kn_cast(x, KN_BOOL), bools(KN_SHAPE(3), 1, 0, 1));
     KnTensor *large = shown("large", ints(KN_SCALAR, 16777217));
     expect_tensor(kn_cast(large, KN_INT32), LISTED(KN_INT32, KN_SCALAR, 16777217));
+}
+
+EXAMPLE(cast, "each side has its own step and its own element size") {
+    KnTensor *out = spaced_out(KN_SHAPE(2));
+    kn_cast_cpu(out, shown("x", spaced(3, LISTED(KN_UINT8, KN_SHAPE(2), 7, 200))));
+    expect_tensor(out, floats(KN_SHAPE(2), 7, 200));
 }
 
 EXAMPLE(cast, "a cast to the same dtype is still a copy") {

@@ -112,6 +112,15 @@ EXAMPLE(gather, "a spread index is a view that repeats the vector") {
     expect_tensor(kn_raw_index_select(x, 0, index), floats(KN_SHAPE(2, 2), 4, 5, 0, 1));
 }
 
+EXAMPLE(gather, "a whole row is gathered into an out with gaps") {
+    KnTensor *out = spaced_out(KN_SHAPE(1, 2)), *x = shown("x", counting(KN_SHAPE(2, 2)));
+    KnTensor *index = strided(KN_SHAPE(1, 2), KN_INT64, KN_INDEX(1, 0), 0);
+    set(index, 0, 1);
+    given("dim = 0");
+    kn_gather_cpu(out, x, 0, shown("index", index));
+    expect_tensor(out, floats(KN_SHAPE(1, 2), 2, 3));
+}
+
 EXAMPLE(gather, "an index out of range fails, and is in the message") {
     KnTensor *x = shown("x", counting(KN_SHAPE(3, 4)));
     hint("unchecked-index");

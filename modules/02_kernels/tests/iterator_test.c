@@ -117,6 +117,10 @@ EXAMPLE(merge, "dimensions merge only if they do for every operand") {
     hint(NULL);
     expect_strides(&merged, 0, "(4, 1)");
     expect_strides(&merged, 1, "(0, 1)");
+    forget_given();
+    merged = merge_shown(
+        (KnLayout){KN_SHAPE(2, 3), 6, {{3, 1}, {3, 1}, {0, 0}, {6, 2}, {3, 1}, {4, 1}}});
+    expect_shape(merged.shape, KN_SHAPE(2, 3));
 }
 
 EXAMPLE(merge, "a transposed matrix keeps its dimensions and their order") {

@@ -73,6 +73,19 @@ EXAMPLE(matmul, "a transposed argument is read through its strides") {
     expect_tensor(out, floats(KN_SHAPE(2, 2), 1, 12, 3, 34));
 }
 
+EXAMPLE(matmul, "out is written through its strides, however a and b lie") {
+    KnTensor *left = floats(KN_SHAPE(2, 2), 1, 2, 3, 4);
+    KnTensor *right = floats(KN_SHAPE(2, 2), 1, 10, 0, 1);
+    for (int layouts = 0; layouts < 4; layouts++) {
+        forget_given();
+        KnTensor *a = shown("a", layouts & 1 ? column_major(left) : left);
+        KnTensor *b = shown("b", layouts & 2 ? column_major(right) : right);
+        KnTensor *out = spaced_out(KN_SHAPE(2, 2));
+        kn_matmul_cpu(out, a, b, false);
+        expect_tensor(out, floats(KN_SHAPE(2, 2), 1, 12, 3, 34));
+    }
+}
+
 EXAMPLE(matmul, "a sum of no terms is 0") {
     KnTensor *a = shown("a", counting(KN_SHAPE(2, 0))), *b = shown("b", counting(KN_SHAPE(0, 2)));
     KnTensor *out = shown("out", unwritten(KN_SHAPE(2, 2)));

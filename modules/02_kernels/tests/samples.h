@@ -57,6 +57,19 @@ static inline KnTensor *unwritten(KnShape shape) {
     return writable(filled(shape, KN_FLOAT32, NAN));
 }
 
+/// t's values in row-major order, but `step` elements apart, with NaN in the gaps.
+static inline KnTensor *spaced(int64_t step, const KnTensor *t) {
+    int64_t strides[KN_MAX_DIMS] = {0};
+    for (int d = t->shape.ndim - 1; d >= 0; step *= t->shape.size[d--])
+        strides[d] = step;
+    return assign(strided(t->shape, t->dtype, strides, 0), t);
+}
+
+/// An `out` of 99s, with a gap after each.
+static inline KnTensor *spaced_out(KnShape shape) {
+    return shown("out", writable(spaced(2, filled(shape, KN_FLOAT32, 99))));
+}
+
 /// What every raw op promises of its result, besides the values.
 static inline void expect_new(const KnTensor *result, KnTensors arguments) {
     for (int i = 0; i < arguments.count; i++)
