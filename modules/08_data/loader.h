@@ -54,11 +54,11 @@ int64_t kn_loader_length(const KnLoader *loader);
 /// The batch at `position`, on the loader's device, from one call of kn_fetch. It leaves
 /// loader->position alone, and nothing but the batch in the caller's scope.
 ///
-/// An epoch lines all the examples up, and batch b is those from place b * batch_size on. Both that
-/// order and the seed of the KnRandom for kn_fetch are functions of options.seed and the epoch, and
-/// are unrelated for any two pairs of those, with or without shuffling. The KnRandom's offset is
-/// the place of the batch's first example. So what comes at each place depends neither on earlier
-/// calls nor on the batch size.
+/// An epoch lines all the examples up, and batch b is those from place b * batch_size on. A
+/// shuffled order is drawn from one stream, and kn_fetch gets another, shuffled or not. The seeds
+/// of both are functions of options.seed and the epoch, unrelated to each other and to those of any
+/// other seed or epoch. The offset for kn_fetch is the place of the batch's first example. So what
+/// comes at each place depends neither on earlier calls nor on the batch size.
 ///
 /// Calls that stay within one epoch shuffle only once. Fails unless the epoch is 0 or more and the
 /// batch is from 0 to kn_loader_length - 1.

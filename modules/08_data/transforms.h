@@ -1,7 +1,7 @@
 /// What is done to a batch on its way to the network. Include data.h.
 ///
-/// A batch x has the shape (N, C, ...): N examples with C channels. The channels of a table, (N,
-/// C), are its columns. A NaN stands for a missing value.
+/// A batch x has the shape (N, C, ...): N examples with C channels. A table is (N, C), and its
+/// channels are its columns. A NaN stands for a missing value.
 ///
 /// Each kernel here takes contiguous tensors, and its `out` overlaps no input. Each op takes any
 /// strides, and returns a new row-major tensor of x's shape.
@@ -41,8 +41,7 @@ KnChannelStats kn_channel_stats(KnDataset *dataset);
 
 // Exercise: normalize
 
-/// Kernel: out = (x - mean[c]) / std[c] in channel c. All are float32, and `mean` and `std` are
-/// (C).
+/// Kernel: out = (x - mean[c]) / std[c] in channel c. All are float32; `mean` and `std` are (C).
 ///
 /// A std of 0 counts as 1. Where x is NaN, out is 0: a missing value is taken to be the mean.
 void kn_normalize_cpu(KnTensor *out, const KnTensor *x, const KnTensor *mean, const KnTensor *std);

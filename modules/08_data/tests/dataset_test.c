@@ -24,6 +24,12 @@ EXAMPLE(fetch, "both tensors of a batch outlive the scope that they leave") {
     expect_tensor(batch.y, scalar(3));
 }
 
+EXAMPLE(fetch, "a dataset's function gets contiguous indices, whatever the caller's were") {
+    KnTensor *indices = assign(strided(KN_SHAPE(2), KN_INT64, KN_INDEX(3), 1), indices_of(4, 2));
+    KnTensor *fetched = numbers_in(kn_fetch(numbered(5), shown("indices", indices), NO_RANDOM));
+    expect_tensor(fetched, indices_of(4, 2));
+}
+
 EXAMPLE(fetch, "a fetch frees the dataset's temporaries") {
     KnDataset *dataset = numbered(5);
     KnTensor *indices = indices_of(1);
@@ -270,6 +276,16 @@ EXAMPLE(split, "over many seeds, each example is held out equally often") {
     for (int i = 0; i < 5; i++)
         expect(is_plausible(times[i], TRIALS, 0.4),
                "holding out 2 of 5 took example %d under %d of %d seeds", i, times[i], TRIALS);
+}
+
+EXAMPLE(split, "another seed gives another split") {
+    KnDataset *source = numbered(40);
+    for (int seed = 0; seed < 3; seed++) {
+        KnBatch batch = everything_in(kn_random_split(source, 20, seed).held_out);
+        KnBatch next = everything_in(kn_random_split(source, 20, seed + 1).held_out);
+        expect(!same_values(batch.x, next.x), "seeds %d and %d hold out the same 20 of 40", seed,
+               seed + 1);
+    }
 }
 
 EXAMPLE(split, "a subset or a split that reaches outside its source fails") {

@@ -116,6 +116,16 @@ EXAMPLE(batches, "each seed and epoch has its own order and its own draws") {
     }
 }
 
+EXAMPLE(batches, "the dataset's draws are not those that made the order") {
+    Probe *dataset = probe(30);
+    KnLoader *loader =
+        described(&dataset->base, (KnLoaderOptions){.batch_size = 30, .shuffle = true});
+    KnTensor *order = numbers_at(loader, 0, 0);
+    hint("stream-shared");
+    expect(!same_values(order, kn_randperm(30, dataset->random)),
+           "kn_fetch was given the very KnRandom that shuffled the epoch");
+}
+
 EXAMPLE(batches, "shuffling moves examples between batches, and changes which are dropped") {
     KnLoaderOptions options = {.batch_size = 2, .shuffle = true, .drop_last = true};
     KnLoader *loader = described(numbered(5), options);

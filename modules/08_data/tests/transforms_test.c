@@ -453,6 +453,27 @@ EXAMPLE(transformed, "one flip on top of another does not undo it") {
     expect(is_plausible(mirrored, N, 0.5), "%d of %d images ended up mirrored", mirrored, N);
 }
 
+static KnBatch fetch_images(const KnDataset *dataset, const KnTensor *indices, KnRandom random) {
+    ((Probe *)dataset)->random = random;
+    return (KnBatch){copies(indices->shape.size[0], 2), copy_of(indices)};
+}
+
+EXAMPLE(transformed, "a step draws neither from `random` itself nor from the source's fork") {
+    hint("stream-shared");
+    Probe *source = probe(40);
+    source->base.fetch = fetch_images;
+    KnTensor *x = copies(40, 2);
+    KnBatch cropped =
+        everything_in(kn_transformed(&source->base, (KnTransforms){.crop_padding = 1}));
+    expect(!same_values(cropped.x, kn_random_crop(x, 1, NO_RANDOM)), "the crop uses `random`");
+    expect(!same_values(cropped.x, kn_random_crop(x, 1, source->random)),
+           "the crop and the source use one fork");
+    KnBatch flipped = everything_in(kn_transformed(&source->base, (KnTransforms){.flip = true}));
+    expect(!same_values(flipped.x, kn_random_flip(x, NO_RANDOM)), "the flip uses `random`");
+    expect(!same_values(flipped.x, kn_random_flip(x, source->random)),
+           "the flip and the source use one fork");
+}
+
 EXAMPLE(transformed, "each step draws anew in each epoch") {
     const KnTransforms steps[] = {{.crop_padding = 1}, {.flip = true}};
     for (int i = 0; i < 2; i++) {
