@@ -117,13 +117,14 @@ static const char *find_broken_hints(const Module *module) {
     return problems.count ? join(problems, "\n") : NULL;
 }
 
-static Grade *grade_folder(const Module *module, const char *folder, bool to_first_failure) {
+static Grade *grade_folder(const Module *module, const char *folder, bool is_mistake) {
     return grade_module((Request){.module = module,
                                   .folder = folder,
                                   .stretch = true,
                                   .seed = kn_option_seed(),
-                                  .stop_at_failure = to_first_failure,
-                                  .emit = !to_first_failure});
+                                  .overlay = is_mistake,
+                                  .stop_at_failure = is_mistake,
+                                  .emit = !is_mistake});
 }
 
 static const char *find_miss(const Module *module, Mistake mistake) {

@@ -57,6 +57,8 @@ static void add_module(Plan *plan, const Module *module) {
     for (int i = 0; i < module->sources.count; i++) {
         const char *source = module->sources.at[i];
         const char *path = source_file(folder ? folder : SOLUTIONS, module, source);
+        if (plan->recipe.overlay && !file_exists(path))
+            path = source_file(SOLUTIONS, module, source);
         if (!file_exists(path) || (!plan->recipe.stretch && is_stretch_file(module, source)))
             continue;
         Part *part = add_part(plan, path, read_text(path), includes);
@@ -151,11 +153,19 @@ static const char *link_program(const Plan *plan, const char *path) {
     return run_tool(link);
 }
 
+static const char *kernel_table_for(const Recipe *recipe) {
+    ModuleSet own = 0;
+    for (int number = 0; number < MAX_MODULES; number++)
+        if (recipe->folders[number])
+            own |= 1U << number;
+    return kernel_table_source(recipe->modules, recipe->modules & ~recipe->plain, own);
+}
+
 Program build(Recipe recipe) {
     Plan *plan = kn_alloc_zeroed(sizeof *plan);
     plan->recipe = recipe;
     Strings includes = includes_for(recipe.modules);
-    add_part(plan, "kernel_table.c", kernel_table_source(recipe.modules), includes);
+    add_part(plan, "kernel_table.c", kernel_table_for(&recipe), includes);
     for (const Module *module = NULL; (module = next_module(recipe.modules, module));)
         add_module(plan, module);
     add_files(plan, find_files("runtime/*.c"), includes);

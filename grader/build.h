@@ -7,9 +7,11 @@ typedef struct {
     bool release;                     ///< optimised, or else under the sanitizers and with Check
     ModuleSet modules;                ///< with all that they need
     const char *folders[MAX_MODULES]; ///< by number, where the sources are; NULL for SOLUTIONS
-    bool stretch;                     ///< compile the files of stretch exercises too
-    Strings files;                    ///< the program's own sources, main among them
-    Strings includes;                 ///< and its own folders of headers
+    ModuleSet plain;                  ///< modules whose faster kernels stay out of the kernel table
+    bool overlay;     ///< a file that its folder lacks comes from SOLUTIONS, not from stubs
+    bool stretch;     ///< compile the files of stretch exercises too
+    Strings files;    ///< the program's own sources, main among them
+    Strings includes; ///< and its own folders of headers
 } Recipe;
 
 /// What the compiler said about one of a module's files.

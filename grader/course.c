@@ -123,9 +123,10 @@ static void read_module(Module *module) {
     const char *path = module_file(module, "module.json");
     json_t *needs, *sources, *exercises;
     json_error_t error;
-    if (json_unpack_ex(read_json(path), &error, JSON_STRICT, "{s:s, s:o, s:o, s:o, s?o}", "summary",
-                       &module->summary, "needs", &needs, "sources", &sources, "exercises",
-                       &exercises, "kernels", &module->kernels))
+    if (json_unpack_ex(read_json(path), &error, JSON_STRICT, "{s:s, s:o, s:o, s:o, s?o, s?o}",
+                       "summary", &module->summary, "needs", &needs, "sources", &sources,
+                       "exercises", &exercises, "kernels", &module->kernels, "replaces",
+                       &module->replaces))
         die("%s: %s", path, error.text);
     module->stack = stack_of(needs) | 1U << module->number;
     if (module->stack >> module->number != 1)

@@ -43,7 +43,8 @@ typedef struct {
     int n_exercises;
     Function functions[MAX_FUNCTIONS];
     int n_functions;
-    json_t *kernels; ///< the kernel table's entry -> this module's function for it
+    json_t *kernels;  ///< each entry that it adds to the kernel table -> its function for it
+    json_t *replaces; ///< likewise, each earlier module's entry for which it has a faster function
 } Module;
 
 ModuleSet all_modules(void);

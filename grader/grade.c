@@ -36,7 +36,10 @@ bool is_graded(const Request *request, const Exercise *exercise) {
 
 static Recipe recipe_for(const Request *request) {
     const Module *module = request->module;
+    // Its tests call its faster kernels by name, so one that is wrong fails only its own exercise.
     Recipe recipe = {.modules = module->stack,
+                     .plain = 1U << module->number,
+                     .overlay = request->overlay,
                      .stretch = request->stretch || (request->only && request->only->stretch)};
     push_all(&recipe.files, find_files(module_file(module, "tests/*.c")));
     push_all(&recipe.files, find_files("grader/support/*.c"));

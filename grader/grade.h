@@ -36,6 +36,7 @@ typedef struct {
     const Module *module;
     const char *folder; ///< laid out like modules/
     bool own_stack;     ///< earlier modules come from `folder` too, not from the solutions
+    bool overlay;       ///< as in Recipe
     bool stretch;
     const Exercise *only; ///< or NULL
     uint64_t seed;

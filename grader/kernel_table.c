@@ -19,44 +19,64 @@ static const char *name_of(const char *parameter) {
     return name;
 }
 
-static const char *launcher(const char *kernel, const Function *function) {
-    Strings parameters = parameters_of(function), names = {0}, operands = {0};
+static const char *argument_of(const char *parameter) {
+    const char *name = name_of(parameter);
+    if (!ends_with(parameter, kn_format("KnTensor *%s", name)))
+        return kn_format("{\"%s\", .value = &%s}", name, name);
+    return kn_format("{\"%s\", .tensor = %s, .written = %s}", name, name,
+                     starts_with(parameter, "const ") ? "false" : "true");
+}
+
+static const char *launcher(const char *kernel, const Function *declared, const char *chosen) {
+    Strings parameters = parameters_of(declared), names = {0}, arguments = {0};
     for (int i = 0; i < parameters.count; i++) {
-        const char *parameter = parameters.at[i], *name = name_of(parameter);
-        push(&names, name);
-        if (ends_with(parameter, kn_format("KnTensor *%s", name)))
-            push(&operands, kn_format("{\"%s\", %s, %s}", name, name,
-                                      starts_with(parameter, "const ") ? "false" : "true"));
+        push(&names, name_of(parameters.at[i]));
+        push(&arguments, argument_of(parameters.at[i]));
     }
     return kn_format("void kn_launch_%s(%s) {\n"
                      "    static __typeof__(kn_launch_%s) *const kn_table[KN_DEVICE_COUNT] = {\n"
                      "        [KN_CPU] = %s, [KN_GUARDED] = %s};\n"
-                     "    KnLaunch kn_launch = {\"%s\", (KnOperand[]){%s}, %d};\n"
-                     "    KnDevice kn_device = kn_launch_begin(&kn_launch);\n"
-                     "    kn_table[kn_device](%s);\n"
-                     "    kn_launch_end(&kn_launch, kn_device);\n"
+                     "    KnLaunch kn_launch = {\"%s\", (KnArgument[]){%s}, .n_arguments = %d};\n"
+                     "    kn_launch_begin(&kn_launch);\n"
+                     "    kn_table[kn_launch.device](%s);\n"
+                     "    kn_launch_end(&kn_launch);\n"
                      "}\n",
-                     kernel, join(parameters, ", "), kernel, function->name, function->name, kernel,
-                     join(operands, ", "), operands.count, join(names, ", "));
+                     kernel, join(parameters, ", "), kernel, chosen, chosen, kernel,
+                     join(arguments, ", "), arguments.count, join(names, ", "));
 }
 
-const char *kernel_table_source(ModuleSet modules) {
-    Strings parts = {0};
-    json_t *launchers = json_object();
-    const char *kernel;
-    json_t *value;
-    for (const Module *module = NULL; (module = next_module(modules, module));) {
-        push(&parts, kn_format("#include \"%s.h\"\n", module->name));
-        json_object_foreach(module->kernels, kernel, value) {
-            const char *name = json_string_value(value);
-            const Function *function = name ? find_function(module, name) : NULL;
-            if (!function || !starts_with(function->prototype, "void kn_"))
-                die("%s: the kernel %s is not a void function of its headers", module->id, kernel);
-            json_object_set_new(launchers, kernel, json_string(launcher(kernel, function)));
+static const Function *kernel_function(const Module *module, const char *kernel, json_t *name) {
+    const Function *function =
+        json_is_string(name) ? find_function(module, json_string_value(name)) : NULL;
+    if (!function || !starts_with(function->prototype, "void kn_"))
+        die("%s: the kernel %s is not a void function of its headers", module->id, kernel);
+    return function;
+}
+
+static const Function *choose(const char *kernel, const Module *origin, ModuleSet replacing,
+                              ModuleSet own) {
+    const Module *author = origin;
+    json_t *name = json_object_get(origin->kernels, kernel);
+    for (const Module *later = origin; (later = next_module(replacing, later));) {
+        json_t *faster = json_object_get(later->replaces, kernel);
+        if (faster && (in_set(own, later->number) || !in_set(own, author->number))) {
+            author = later;
+            name = faster;
         }
     }
-    json_object_foreach(launchers, kernel, value) {
-        push(&parts, json_string_value(value));
+    return kernel_function(author, kernel, name);
+}
+
+const char *kernel_table_source(ModuleSet modules, ModuleSet replacing, ModuleSet own) {
+    Strings includes = {0}, launchers = {0};
+    const char *kernel;
+    json_t *name;
+    for (const Module *module = NULL; (module = next_module(modules, module));) {
+        push(&includes, kn_format("#include \"%s.h\"\n", module->name));
+        json_object_foreach(module->kernels, kernel, name) {
+            push(&launchers, launcher(kernel, kernel_function(module, kernel, name),
+                                      choose(kernel, module, replacing, own)->name));
+        }
     }
-    return join(parts, "\n");
+    return kn_format("%s\n%s", join(includes, ""), join(launchers, "\n"));
 }

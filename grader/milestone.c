@@ -12,33 +12,49 @@
 typedef struct {
     const char *name, *summary;
     ModuleSet needs; // the modules that must be the student's for it to be earned
+    ModuleSet links; // those, and the ones that it may borrow
 } Milestone;
 
-enum { MAX_MILESTONES = 32 };
+static Milestone read_milestone(const char *path) {
+    Milestone milestone = {.name = file_name(folder_of(path))};
+    json_t *needs;
+    json_error_t error;
+    if (json_unpack_ex(read_json(path), &error, JSON_STRICT, "{s:s, s:o}", "summary",
+                       &milestone.summary, "needs", &needs))
+        die("%s: %s", path, error.text);
+    milestone.needs = stack_of(needs);
+    return milestone;
+}
 
-static int read_milestones(Milestone *milestones) {
-    const char *path = "milestones/milestones.json";
-    json_t *list = read_json(path), *needs;
-    int count = 0;
-    for (; count < (int)json_array_size(list) && count < MAX_MILESTONES; count++) {
-        Milestone *milestone = &milestones[count];
-        json_error_t error;
-        if (json_unpack_ex(json_array_get(list, (size_t)count), &error, JSON_STRICT,
-                           "{s:s, s:s, s:o}", "name", &milestone->name, "summary",
-                           &milestone->summary, "needs", &needs))
-            die("%s: milestone %d: %s", path, count + 1, error.text);
-        milestone->needs = stack_of(needs);
+static int last_module(ModuleSet modules) {
+    return 31 - __builtin_clz(modules);
+}
+
+static int compare_milestones(const void *left, const void *right) {
+    const Milestone *a = left, *b = right;
+    int by_module = last_module(a->needs) - last_module(b->needs);
+    return by_module ? by_module : strcmp(a->name, b->name);
+}
+
+// In the order of the course, and ending with one that has no name.
+static const Milestone *all_milestones(void) {
+    Strings paths = find_files("milestones/*/milestone.json");
+    Milestone *milestones = kn_alloc_zeroed((paths.count + 1) * sizeof *milestones);
+    ModuleSet shared = stack_of(read_json("milestones/shared/needs.json"));
+    for (int i = 0; i < paths.count; i++) {
+        milestones[i] = read_milestone(paths.at[i]);
+        milestones[i].links = milestones[i].needs | shared;
     }
-    return count;
+    qsort(milestones, (size_t)paths.count, sizeof *milestones, compare_milestones);
+    return milestones;
 }
 
 static Milestone milestone_named(const char *name) {
-    Milestone milestones[MAX_MILESTONES];
     Strings choices = {0};
-    for (int i = 0, count = read_milestones(milestones); i < count; i++) {
-        if (strcmp(milestones[i].name, name) == 0)
-            return milestones[i];
-        push(&choices, kn_format("%-12s %s", milestones[i].name, milestones[i].summary));
+    for (const Milestone *milestone = all_milestones(); milestone->name; milestone++) {
+        if (strcmp(milestone->name, name) == 0)
+            return *milestone;
+        push(&choices, kn_format("%-12s %s", milestone->name, milestone->summary));
     }
     die("there is no milestone \"%s\". The choices for NAME= are:\n  %s", name,
         join(choices, "\n  "));
@@ -65,24 +81,25 @@ static const char *badge_path(const Milestone *milestone, const char *folder) {
                      (unsigned long long)hash_text(0, folder));
 }
 
+static const char *state_of(const Milestone *milestone, ModuleSet own, const char *folder) {
+    if (file_exists(badge_path(milestone, folder)))
+        return kn_format("%searned  ", kn_style(KN_GREEN));
+    if ((milestone->needs & ~own) == 0)
+        return kn_format("%sready   ", kn_style(KN_CYAN));
+    return kn_format("%safter %02d", kn_style(KN_DIM), last_module(milestone->needs));
+}
+
 void print_milestones(const char *folder) {
-    Milestone milestones[MAX_MILESTONES];
     ModuleSet own = own_modules(all_modules(), folder);
     puts("\nMilestones (make milestone NAME=...)");
-    for (int i = 0, count = read_milestones(milestones); i < count; i++) {
-        const Milestone *milestone = &milestones[i];
-        bool earned = file_exists(badge_path(milestone, folder));
-        const char *state = earned ? "earned"
-                            : milestone->needs & ~own
-                                ? kn_format("after %02d", 31 - __builtin_clz(milestone->needs))
-                                : "ready";
-        printf("  %-12s %s%-9s%s %s\n", milestone->name, kn_style(earned ? KN_GREEN : KN_DIM),
-               state, kn_style(KN_PLAIN), milestone->summary);
-    }
+    for (const Milestone *milestone = all_milestones(); milestone->name; milestone++)
+        printf("  %-12s %s%s  %s\n", milestone->name, state_of(milestone, own, folder),
+               kn_style(KN_PLAIN), milestone->summary);
 }
 
 static const char *build_milestone(const Milestone *milestone, ModuleSet own, const char *folder) {
-    Recipe recipe = {.release = true, .modules = all_modules()};
+    Recipe recipe = {.release = true, .modules = milestone->links};
+    recipe.plain = option_is("KERNELS", "plain", "fast") ? recipe.modules : 0;
     for (int number = 0; number < MAX_MODULES; number++)
         recipe.folders[number] = in_set(own, number) ? folder : NULL;
     push_all(&recipe.files, find_files(kn_format("milestones/%s/*.c", milestone->name)));
@@ -95,10 +112,10 @@ bool milestone_command(void) {
     Milestone milestone = milestone_named(kn_option("NAME", ""));
     const char *folder = source_option();
     kn_option_seed(); // refused now, rather than after the build
-    ModuleSet own = own_modules(all_modules(), folder);
+    ModuleSet own = own_modules(milestone.links, folder);
     printf("%s%s%s: %s\n  your modules       %s\n  reference modules  %s\n\n", kn_style(KN_BOLD),
            milestone.name, kn_style(KN_PLAIN), milestone.summary, numbers_of(own),
-           numbers_of(all_modules() & ~own));
+           numbers_of(milestone.links & ~own));
     // So that a run never carries on from a checkpoint that another framework trained.
     setenv("KN_FRAMEWORK", kn_format("%s %s", own ? folder : SOLUTIONS, numbers_of(own)), true);
     int status = kn_run((KnCommand){.argv = KN_ARGV(build_milestone(&milestone, own, folder))});

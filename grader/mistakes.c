@@ -3,60 +3,74 @@
 #include "cache.h"
 
 typedef struct {
-    const char *path; // of the copy that is being patched
+    const Module *module;
+    json_t *files;      // the name of each file that is patched -> its text so far
+    const char *source; // the one that the hunk is for
     Strings before, after;
-} Hunk;
+} Patching;
 
 Strings find_mistakes(const Module *module) {
     return find_files(source_file(SOLUTIONS, module, "mistakes/*.patch"));
 }
 
 // Applies the hunk and empties it. Returns NULL, or what is wrong.
-static const char *apply_hunk(Hunk *hunk) {
-    const char *before = kn_format("\n%s\n", join(hunk->before, "\n"));
-    const char *after = kn_format(hunk->after.count ? "\n%s\n" : "\n", join(hunk->after, "\n"));
-    bool empty = hunk->before.count + hunk->after.count == 0;
-    hunk->before = hunk->after = (Strings){0};
+static const char *apply_hunk(Patching *p) {
+    const char *before = kn_format("\n%s\n", join(p->before, "\n"));
+    const char *after = kn_format(p->after.count ? "\n%s\n" : "\n", join(p->after, "\n"));
+    bool empty = p->before.count + p->after.count == 0;
+    p->before = p->after = (Strings){0};
     if (empty)
         return NULL;
-    if (!file_exists(hunk->path))
-        return kn_format("the module has no file %s", file_name(hunk->path));
-    const char *code = read_text(hunk->path), *at = strstr(code, before);
+    if (!has_item(p->module->sources, p->source))
+        return kn_format("the module has no file %s", p->source);
+    const char *code = json_string_value(json_object_get(p->files, p->source));
+    if (!code)
+        code = read_text(source_file(SOLUTIONS, p->module, p->source));
+    const char *at = strstr(code, before);
     if (!at || strstr(at + 1, before))
         return kn_format("these lines stand %s in %s:%s", at ? "more than once" : "nowhere",
-                         file_name(hunk->path), before);
-    write_text(hunk->path,
-               kn_format("%.*s%s%s", (int)(at - code), code, after, at + strlen(before)));
+                         p->source, before);
+    json_object_set_new(
+        p->files, p->source,
+        json_sprintf("%.*s%s%s", (int)(at - code), code, after, at + strlen(before)));
     return NULL;
 }
 
-static void add_line(Hunk *hunk, const char *line) {
+static void add_line(Patching *p, const char *line) {
     const char *text = *line ? line + 1 : line;
     if (*line != '+')
-        push(&hunk->before, text);
+        push(&p->before, text);
     if (*line != '-')
-        push(&hunk->after, text);
+        push(&p->after, text);
+}
+
+// A folder that is named by its contents, so that the next audit finds its objects in the cache.
+static const char *write_files(const Patching *p) {
+    const char *folder = cache_path(hash_text(0, json_dumps(p->files, 0)), ".mistake"), *source;
+    json_t *code;
+    json_object_foreach(p->files, source, code) {
+        write_text(source_file(folder, p->module, source), json_string_value(code));
+    }
+    return folder;
 }
 
 Mistake apply_mistake(const Module *module, const char *patch_path) {
     const char *name = file_name(patch_path);
-    Mistake mistake = {prefix_of(name, strcspn(name, ".")), "wrong", temporary_path(""), NULL};
-    for (int i = 0; i < module->sources.count; i++)
-        write_text(source_file(mistake.folder, module, module->sources.at[i]),
-                   read_text(source_file(SOLUTIONS, module, module->sources.at[i])));
+    Mistake mistake = {.name = prefix_of(name, strcspn(name, ".")), .verdict = "wrong"};
     Strings lines = split_lines(read_text(patch_path));
     push(&lines, "@@");
-    Hunk hunk = {0};
+    Patching patching = {.module = module, .files = json_object()};
     for (int i = 0; i < lines.count && !mistake.error; i++) {
         const char *line = lines.at[i];
         if (starts_with(line, "--- ") || starts_with(line, "@@"))
-            mistake.error = apply_hunk(&hunk);
-        else if (hunk.path)
-            add_line(&hunk, line);
+            mistake.error = apply_hunk(&patching);
+        else if (patching.source)
+            add_line(&patching, line);
         else if (starts_with(line, "verdict: "))
             mistake.verdict = line + strlen("verdict: ");
         if (starts_with(line, "--- "))
-            hunk.path = source_file(mistake.folder, module, line + strlen("--- "));
+            patching.source = line + strlen("--- ");
     }
+    mistake.folder = write_files(&patching);
     return mistake;
 }

@@ -19,7 +19,7 @@
 typedef struct {
     const char *name;
     const char *verdict;
-    const char *folder; ///< laid out like modules/: the solution, with the mistake made
+    const char *folder; ///< laid out like modules/, with just the files that the patch changes
     const char *error;  ///< NULL, or why the patch does not apply
 } Mistake;
 

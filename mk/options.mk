@@ -2,7 +2,7 @@
 # Each reaches the grader as KN_<option>, unexpanded and past any shell.
 
 OPTIONS := MODULE SRC STACK ONLY STRETCH SEED JSON NAME OUT DATA LABEL IGNORE TEXT DECIMAL HEADER \
-	EPOCHS
+	EPOCHS KERNELS PROFILE
 SETTINGS := CC CFLAGS NATIVE OPENMP SANITIZE OBJCOPY PYTHON SECONDS AUDIT
 
 TYPED := $(foreach name,$(.VARIABLES),$(if $(filter command line,$(origin $(name))),$(name)))

@@ -27,7 +27,8 @@ STRICT := -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion -W
 export KN_CC = $(CC)
 export KN_OBJCOPY = $(OBJCOPY)
 export KN_COMPILER_ID = $(COMPILER_ID)
-export KN_CHECK_FLAGS = $(STANDARD) -g -O0 $(SANITIZE) $(OPENMP) $(LIBRARY_FLAGS) $(CFLAGS)
+export KN_CHECK_FLAGS = $(STANDARD) -g -O0 $(SANITIZE) $(NATIVE) $(OPENMP) \
+	$(LIBRARY_FLAGS) $(CFLAGS)
 export KN_RELEASE_FLAGS = $(STANDARD) -O3 -ffp-contract=fast -fno-math-errno $(NATIVE) $(OPENMP) \
 	$(LIBRARY_FLAGS) $(CFLAGS)
 export KN_STUDENT_WARNINGS = -Wall -Wextra -Wno-unused-parameter -Wno-sign-compare

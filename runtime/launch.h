@@ -13,6 +13,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "device.h"
 
@@ -20,20 +21,43 @@ typedef struct KnTensor KnTensor;
 
 #define KN_KERNEL(name) __typeof__(kn_##name##_cpu) kn_launch_##name
 
+/// One of a kernel's parameters: a tensor, which may be NULL, or any other value.
 typedef struct {
-    const char *name;
+    const char *name; ///< as the kernel's prototype has it
     const KnTensor *tensor;
-    bool written;
-} KnOperand;
+    bool written;      ///< it is a tensor that is not const
+    const void *value; ///< NULL for a tensor; otherwise the address of the value
+} KnArgument;
 
-/// One call of a kernel. The launchers fill it in.
+/// One call of a kernel. It and its arguments last only as long as the call.
 typedef struct {
-    const char *kernel;
-    const KnOperand *operands;
-    int n_operands;
+    const char *kernel; ///< a string literal: "fill"
+    const KnArgument *arguments;
+    int n_arguments;
+    KnDevice device;
 } KnLaunch;
 
-/// Checks a launch and returns the device to run it on.
-KnDevice kn_launch_begin(const KnLaunch *launch);
+/// The tensor parameter with this name, and the address of any other: a float `eps` is
+/// *(const float *)kn_value_argument(launch, "eps"). They fail if the kernel has no such name.
+const KnTensor *kn_tensor_argument(const KnLaunch *launch, const char *name);
+const void *kn_value_argument(const KnLaunch *launch, const char *name);
 
-void kn_launch_end(const KnLaunch *launch, KnDevice device);
+/// Watches the launches of one thread: this is how profiling and tracing see every op. A launch
+/// made from inside a kernel, or by an observer, is not shown.
+typedef struct KnObserver {
+    void (*before)(void *context, const KnLaunch *launch); ///< either may be NULL
+    void (*after)(void *context, const KnLaunch *launch);
+    void *context;
+    struct KnObserver *next; ///< for the runtime
+} KnObserver;
+
+/// Borrows `observer` until it is removed. Several may watch at once.
+void kn_add_observer(KnObserver *observer);
+void kn_remove_observer(KnObserver *observer);
+
+/// The launchers call these around the kernel. The first checks the launch and sets its device.
+void kn_launch_begin(KnLaunch *launch);
+void kn_launch_end(const KnLaunch *launch);
+
+/// For the code that regains control after a fail handler's longjmp, which may have left a kernel.
+void kn_launch_unwind(void);

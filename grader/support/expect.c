@@ -179,6 +179,7 @@ void check_failure(Site site, const char *mention) {
     failure.awaited = false;
     failure.happened = true;
     note->given[failure.given_length] = '\0';
+    kn_launch_unwind();
     kn_scope_unwind(failure.scope);
     if (!strstr(failure.message, mention))
         fail_at(site, "fails, as it should, but its message lacks \"%s\":\n%s", mention,
