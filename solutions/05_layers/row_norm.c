@@ -4,6 +4,10 @@ static float *floats_of(const KnTensor *t) {
     return t ? kn_data(t) : NULL;
 }
 
+static float *row_of(const KnTensor *t, int64_t i, int64_t n) {
+    return (float *)kn_data(t) + i * n;
+}
+
 static int64_t row_length(const KnTensor *x) {
     return x->shape.ndim > 0 ? x->shape.size[x->shape.ndim - 1] : 0;
 }
@@ -30,8 +34,8 @@ void kn_row_norm_cpu(KnTensor *out, KnTensor *mean, KnTensor *rstd, const KnTens
     const float *w = floats_of(weight), *b = floats_of(bias);
     int64_t n = row_length(x), rows = kn_numel(rstd->shape);
     for (int64_t i = 0; i < rows; i++) {
-        const float *from = floats_of(x) + i * n;
-        float *restrict to = floats_of(out) + i * n;
+        const float *from = row_of(x, i, n);
+        float *restrict to = row_of(out, i, n);
         float centre = mean ? mean_of(from, n) : 0;
         float scale = 1 / sqrtf(variance_about(centre, from, n) + eps);
         for (int64_t j = 0; j < n; j++)
@@ -87,10 +91,10 @@ void kn_row_norm_backward_cpu(KnTensor *grad_x, KnTensor *grad_weight, KnTensor 
         kn_fill_cpu(grad_bias, 0);
     int64_t n = row_length(x), rows = kn_numel(rstd->shape);
     for (int64_t i = 0; i < rows; i++) {
-        Row row = {floats_of(x) + i * n, floats_of(grad) + i * n, n,
-                   .mean = mean ? floats_of(mean)[i] : 0, .rstd = floats_of(rstd)[i]};
+        Row row = {row_of(x, i, n), row_of(grad, i, n), n, .mean = mean ? floats_of(mean)[i] : 0,
+                   .rstd = floats_of(rstd)[i]};
         if (grad_x)
-            write_grad_x(floats_of(grad_x) + i * n, row, floats_of(weight), mean != NULL);
+            write_grad_x(row_of(grad_x, i, n), row, floats_of(weight), mean != NULL);
         add_to_parameters(floats_of(grad_weight), floats_of(grad_bias), row);
     }
 }

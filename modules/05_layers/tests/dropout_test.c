@@ -29,6 +29,14 @@ EXAMPLE(dropout, "the kernel zeroes where the draw is below p, and scales up the
     expect_tensor(out, floats(KN_SHAPE(4), 4, 8, 0, 16));
 }
 
+EXAMPLE(dropout, "a draw that equals p is kept") {
+    KnRandom random = {.seed = 0};
+    float p = kn_random_uniform(random, 0);
+    given("the kernel, with x = 1, and both p and the draw exactly %.9g", p);
+    KnTensor *out = kernel_result(scalar(1), p, random);
+    expect_tensor(out, scalar(1 / (1 - p)));
+}
+
 EXAMPLE(dropout, "what is dropped is exactly 0, and p = 1 drops everything") {
     KnTensor *x = shown("x", floats(KN_SHAPE(4), 1, 0, INFINITY, NAN));
     hint("dropped-by-multiplying");

@@ -31,9 +31,8 @@ EXAMPLE(linear, "one node gives all three gradients, summed over the rows") {
 }
 
 EXAMPLE(linear, "the forward pass makes its result and nothing else") {
-    KnTensor *x = large(KN_SHAPE(2, 1000, 4)), *weight = leaf(large(KN_SHAPE(4, 4)));
-    KnTensor *bias = large(KN_SHAPE(4));
-    given("they are x, the weight and the bias");
+    KnTensor *x = large("x", KN_SHAPE(2, 1000, 4)), *weight = leaf(large("weight", KN_SHAPE(4, 4)));
+    KnTensor *bias = large("bias", KN_SHAPE(4));
     hint("linear-copies");
     int64_t before = allocated_bytes();
     kn_linear(x, weight, bias);
@@ -46,10 +45,10 @@ static void expect_one_gradient(KnShape x_shape, int64_t outputs, bool of_weight
     KnShape out_shape = ending_in(x_shape, outputs);
     KnTensor *upstream = kn_zeros(out_shape);
     forget_given();
-    KnTensor *x = large(x_shape), *weight = large(KN_SHAPE(outputs, x_shape.size[2]));
+    KnTensor *x = large("x", x_shape),
+             *weight = large("weight", KN_SHAPE(outputs, x_shape.size[2]));
     KnTensor *wanted = leaf(of_weight ? weight : x);
-    given("they are x and the weight, and only %s requires a gradient",
-          of_weight ? "the weight" : "x");
+    given("only %s requires a gradient", of_weight ? "the weight" : "x");
     int64_t before = allocated_bytes();
     kn_backward_with(kn_linear(x, weight, NULL), upstream);
     expect_bytes("allocated by the forward and backward passes", allocated_bytes() - before,
@@ -63,6 +62,17 @@ EXAMPLE(linear, "only the gradients that are needed are made, and each only once
     hint("linear-copies");
     expect_one_gradient(KN_SHAPE(2, 1, 100), 80, true);
     expect_one_gradient(KN_SHAPE(2, 1000, 4), 4, false);
+}
+
+EXAMPLE(linear, "a frozen bias costs no gradient") {
+    KnTensor *x = leaf(large("x", KN_SHAPE(1, 1))), *weight = large("weight", KN_SHAPE(4000, 1));
+    KnTensor *bias = large("bias", KN_SHAPE(4000)), *upstream = kn_zeros(KN_SHAPE(1, 4000));
+    given("only x requires a gradient");
+    KnTensor *out = kn_linear(x, weight, bias);
+    hint("needless-gradient");
+    int64_t before = allocated_bytes();
+    kn_backward_with(out, upstream);
+    expect_bytes("allocated by the backward pass", allocated_bytes() - before, 1);
 }
 
 EXAMPLE(linear, "x is saved only for the weight's gradient, and the weight only for x's") {

@@ -72,7 +72,7 @@ EXAMPLE(module, "forward runs the module's function, with the extras or with non
 
 EXAMPLE(module, "forward frees the temporaries") {
     KnModule *module = kn_module_new(sizeof(Custom), "Custom", custom_forward, NULL);
-    KnTensor *x = large(KN_SHAPE(8000));
+    KnTensor *x = large("x", KN_SHAPE(8000));
     given("the module computes 2x, and then 2x + 1");
     hint("forward-without-scope");
     int64_t before = live_bytes();

@@ -234,15 +234,26 @@ EXAMPLE(norm_ops, "x and the gradient may have any strides") {
 }
 
 EXAMPLE(norm_ops, "the ops copy nothing contiguous, and make only the gradients that are needed") {
-    KnTensor *x = large(KN_SHAPE(100, 80)), *weight = leaf(large(KN_SHAPE(80)));
-    given("they are x and the weight, and only the weight requires a gradient");
-    int64_t before = allocated_bytes();
+    KnTensor *x = large("x", KN_SHAPE(100, 80)), *weight = leaf(large("weight", KN_SHAPE(80)));
+    given("only the weight requires a gradient");
+    int64_t before = begin_peak();
     KnTensor *out = kn_layer_norm(x, weight, NULL, 1e-5F);
-    expect_bytes("allocated by kn_layer_norm", allocated_bytes() - before, 8200);
+    expect_bytes("the most that kn_layer_norm added", peak_above(before), 8200);
     hint("needless-gradient");
-    before = allocated_bytes();
+    before = begin_peak();
     kn_backward_with(out, x);
-    expect_bytes("allocated by the backward pass", allocated_bytes() - before, 80);
+    expect_bytes("the most that the backward pass added", peak_above(before), 80);
+}
+
+EXAMPLE(norm_ops, "the graph does not keep the result") {
+    KnTensor *x = leaf(large("x", KN_SHAPE(100, 80)));
+    given("each op's result is freed, but its node is kept");
+    int64_t before = live_bytes();
+    for (int i = 0; i < 2; i++) {
+        KnScope scope = kn_scope_open();
+        kn_scope_return(scope, norm_of(KN_TENSORS(x, NULL, NULL), &(bool){i == 0})->node);
+    }
+    expect_bytes("live in the two nodes", live_bytes() - before, 400);
 }
 
 EXAMPLE(norm_ops, "a copy that was made of x is gone when the op returns") {

@@ -35,8 +35,8 @@ static inline KnShape draw_rows(int64_t n, int64_t most_rows) {
 }
 
 /// Zeros for the tests that count bytes, which are quicker made than a watched tensor.
-static inline KnTensor *large(KnShape shape) {
-    given("a contiguous tensor of shape %s", kn_shape_text(shape).text);
+static inline KnTensor *large(const char *name, KnShape shape) {
+    given("%s is contiguous, of shape %s", name, kn_shape_text(shape).text);
     return kn_zeros(shape);
 }
 
@@ -44,10 +44,22 @@ static inline KnTensor *large(KnShape shape) {
 enum { BOOKKEEPING = 12000 };
 
 /// Fails if `bytes` is more than `floats` numbers and the bookkeeping take.
-static inline void expect_bytes(const char *what, int64_t bytes, int64_t floats) {
+#define expect_bytes(what, bytes, floats) check_bytes(SITE(what), bytes, floats)
+static inline void check_bytes(Site site, int64_t bytes, int64_t floats) {
     int64_t needed = floats * (int64_t)sizeof(float);
-    expect(bytes <= needed + BOOKKEEPING, "%s: %lld bytes, where about %lld are enough", what,
-           (long long)bytes, (long long)needed);
+    if (bytes > needed + BOOKKEEPING)
+        fail_at(site, "expected  about %lld bytes\ngot       %lld", (long long)needed,
+                (long long)bytes);
+}
+
+/// Starts a new peak, and returns the bytes that are live now, for peak_above.
+static inline int64_t begin_peak(void) {
+    kn_reset_peak_memory();
+    return live_bytes();
+}
+
+static inline int64_t peak_above(int64_t before) {
+    return kn_memory_stats().peak_bytes - before;
 }
 
 /// The result of a fused op on leaves: row-major, with one node that leads straight to them.
@@ -80,13 +92,17 @@ static inline Summary summary_of(const KnTensor *t) {
 typedef enum { UNIFORM, NORMAL } Bell;
 
 /// t's elements, of which there are 300 or more, look like draws from this distribution.
-static inline void expect_drawn(const KnTensor *t, Bell bell, double mean, double variance) {
+#define expect_drawn(t, bell, mean, variance) check_drawn(SITE(NULL), t, bell, mean, variance)
+static inline void check_drawn(Site site, const KnTensor *t, Bell bell, double mean,
+                               double variance) {
     Summary sample = summary_of(t);
     double n = (double)elements(t->shape), bound = sqrt(3 * variance);
     Tolerance of_variance = {0, 6 * sqrt((bell == UNIFORM ? 0.8 : 2) / n)};
     Tolerance of_mean = {6 * sqrt(variance / n), 0};
-    check_number(SITE("the variance of the elements"), sample.variance, variance, of_variance);
-    check_number(SITE("the mean of the elements"), sample.mean, mean, of_mean);
+    site.what = "the variance of the elements";
+    check_number(site, sample.variance, variance, of_variance);
+    site.what = "the mean of the elements";
+    check_number(site, sample.mean, mean, of_mean);
     bool bounded = fmax(sample.most - mean, mean - sample.least) <= bound * (1 + 1e-4);
     expect(bounded == (bell == UNIFORM), "the elements run from %g to %g, but %s %g to %g",
            sample.least, sample.most,

@@ -96,13 +96,12 @@ EXAMPLE(sequential, "every child gets the extras, and may return its input") {
 EXAMPLE(sequential, "no more than two results are alive at once") {
     KnModule *step = kn_activation_new(plus_one);
     KnModule *chain = kn_sequential_new(KN_MODULES(step, step, step, step, step));
-    KnTensor *x = large(KN_SHAPE(8000));
+    KnTensor *x = large("x", KN_SHAPE(8000));
     given("it passes through five layers that each add 1");
     hint("results-pile-up");
-    int64_t before = live_bytes();
-    kn_reset_peak_memory();
+    int64_t before = begin_peak();
     kn_forward(chain, x);
-    expect_bytes("the most that was live", kn_memory_stats().peak_bytes - before, 16000);
+    expect_bytes("the most that was live", peak_above(before), 16000);
 }
 
 TORCH(sequential, "network", "a small network and its gradients match PyTorch") {

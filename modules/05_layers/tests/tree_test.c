@@ -195,13 +195,12 @@ EXAMPLE(move, "the model is never in memory twice") {
     KnModule *model = box();
     KnScope scope = kn_scope_open();
     for (int i = 0; i < 4; i++)
-        kn_register_parameter(model, kn_scope_format("%d", i), large(KN_SHAPE(8000)));
+        kn_register_parameter(model, kn_scope_format("%d", i),
+                              large("a parameter", KN_SHAPE(8000)));
     kn_scope_close(scope);
-    int64_t before = live_bytes();
-    kn_reset_peak_memory();
+    int64_t before = begin_peak();
     kn_to(model, KN_GUARDED);
-    expect_bytes("the most that was live beside the model", kn_memory_stats().peak_bytes - before,
-                 8000);
+    expect_bytes("the most that was live beside the model", peak_above(before), 8000);
 }
 
 SEEDED(move, "any layout arrives row-major, and what is there already stays as it is") {
