@@ -9,20 +9,20 @@ float kn_relu_grad(float grad, float y) {
     return y <= 0 ? 0 : grad;
 }
 
-// With the choice of activation outside it, each loop has its formula inlined.
-#define EACH(i, n) for (int64_t i = 0; i < (n); i++)
+// Counts i through a run. With the switch outside it, each such loop has its formula inlined.
+#define FOR_RUN(run) for (int64_t i = 0, length = (run)->length; i < length; i++)
 
 static void value_run(KnActivation activation, const KnIterator *run) {
     float *out = run->data[0];
     const float *x = run->data[1];
-    int64_t n = run->length, so = run->step[0], sx = run->step[1];
+    int64_t so = run->step[0], sx = run->step[1];
     switch (activation) {
-    case KN_RELU: EACH(i, n) out[i * so] = kn_relu_value(x[i * sx]); break;
-    case KN_SIGMOID: EACH(i, n) out[i * so] = kn_sigmoid_value(x[i * sx]); break;
-    case KN_TANH: EACH(i, n) out[i * so] = kn_tanh_value(x[i * sx]); break;
-    case KN_SILU: EACH(i, n) out[i * so] = kn_silu_value(x[i * sx]); break;
-    case KN_GELU: EACH(i, n) out[i * so] = kn_gelu_value(x[i * sx]); break;
-    case KN_GELU_TANH: EACH(i, n) out[i * so] = kn_gelu_tanh_value(x[i * sx]); break;
+    case KN_RELU: FOR_RUN(run) out[i * so] = kn_relu_value(x[i * sx]); break;
+    case KN_SIGMOID: FOR_RUN(run) out[i * so] = kn_sigmoid_value(x[i * sx]); break;
+    case KN_TANH: FOR_RUN(run) out[i * so] = kn_tanh_value(x[i * sx]); break;
+    case KN_SILU: FOR_RUN(run) out[i * so] = kn_silu_value(x[i * sx]); break;
+    case KN_GELU: FOR_RUN(run) out[i * so] = kn_gelu_value(x[i * sx]); break;
+    case KN_GELU_TANH: FOR_RUN(run) out[i * so] = kn_gelu_tanh_value(x[i * sx]); break;
     }
 }
 
@@ -34,14 +34,14 @@ void kn_activation_cpu(KnActivation activation, KnTensor *out, const KnTensor *x
 static void grad_run(KnActivation activation, const KnIterator *run) {
     float *out = run->data[0];
     const float *g = run->data[1], *s = run->data[2];
-    int64_t n = run->length, so = run->step[0], sg = run->step[1], ss = run->step[2];
+    int64_t so = run->step[0], sg = run->step[1], ss = run->step[2];
     switch (activation) {
-    case KN_RELU: EACH(i, n) out[i * so] = kn_relu_grad(g[i * sg], s[i * ss]); break;
-    case KN_SIGMOID: EACH(i, n) out[i * so] = kn_sigmoid_grad(g[i * sg], s[i * ss]); break;
-    case KN_TANH: EACH(i, n) out[i * so] = kn_tanh_grad(g[i * sg], s[i * ss]); break;
-    case KN_SILU: EACH(i, n) out[i * so] = kn_silu_grad(g[i * sg], s[i * ss]); break;
-    case KN_GELU: EACH(i, n) out[i * so] = kn_gelu_grad(g[i * sg], s[i * ss]); break;
-    case KN_GELU_TANH: EACH(i, n) out[i * so] = kn_gelu_tanh_grad(g[i * sg], s[i * ss]); break;
+    case KN_RELU: FOR_RUN(run) out[i * so] = kn_relu_grad(g[i * sg], s[i * ss]); break;
+    case KN_SIGMOID: FOR_RUN(run) out[i * so] = kn_sigmoid_grad(g[i * sg], s[i * ss]); break;
+    case KN_TANH: FOR_RUN(run) out[i * so] = kn_tanh_grad(g[i * sg], s[i * ss]); break;
+    case KN_SILU: FOR_RUN(run) out[i * so] = kn_silu_grad(g[i * sg], s[i * ss]); break;
+    case KN_GELU: FOR_RUN(run) out[i * so] = kn_gelu_grad(g[i * sg], s[i * ss]); break;
+    case KN_GELU_TANH: FOR_RUN(run) out[i * so] = kn_gelu_tanh_grad(g[i * sg], s[i * ss]); break;
     }
 }
 

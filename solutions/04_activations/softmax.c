@@ -3,7 +3,6 @@
 // A NaN may be skipped here: it reaches every result through the sum of the exponentials.
 float kn_line_max(const float *x, KnLine line) {
     float largest = -INFINITY;
-#pragma omp simd reduction(max : largest)
     for (int64_t i = 0; i < line.length; i++)
         largest = x[i * line.step] > largest ? x[i * line.step] : largest;
     return largest;
