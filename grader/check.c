@@ -54,14 +54,15 @@ bool check_command(void) {
         if (!failed && next_exercise(grade) >= 0)
             failed = grade;
     }
-    if (count == 1 || failed) {
-        printf(count == 1 ? "\n" : "\nIn %s:\n", (failed ? failed : grades[0])->request.module->id);
-        print_exercises(failed ? failed : grades[0]);
-    }
-    if (failed)
+    if (failed) {
+        printf(count == 1 ? "\n" : "\nIn %s:\n", failed->request.module->id);
+        print_exercises(failed);
         print_failure(failed, next_exercise(failed));
-    else if (count == 1)
+    } else if (count == 1) {
+        putchar('\n');
+        print_exercises(grades[0]);
         print_what_follows(&grades[0]->request);
+    }
     putchar('\n');
     if (kn_option("JSON", NULL))
         write_results(kn_option("JSON", NULL), grades, count);

@@ -34,15 +34,14 @@ static inline bool in_set(ModuleSet set, int number) {
 
 typedef struct {
     int number;
+    ModuleSet stack;  ///< this module, those it needs, and those they need
     const char *id;   ///< "07_optimizers"
     const char *name; ///< "optimizers"
     const char *summary;
-    ModuleSet stack; ///< this module, those it needs, and those they need
     Strings sources;
+    int n_exercises, n_functions;
     Exercise exercises[MAX_EXERCISES];
-    int n_exercises;
     Function functions[MAX_FUNCTIONS];
-    int n_functions;
     json_t *kernels;  ///< each entry that it adds to the kernel table -> its function for it
     json_t *replaces; ///< likewise, each earlier module's entry for which it has a faster function
 } Module;

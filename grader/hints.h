@@ -1,5 +1,6 @@
 /// A module's hints, from its tests/hints.md: under each `## name`, a few lines of text and then a
-/// link to the section of the book that explains the idea.
+/// link to the section of the book that explains the idea. Those named any-... are in
+/// grader/hints.md, for every module.
 #pragma once
 
 #include "course.h"

@@ -110,7 +110,10 @@ const char *failure_text(const Grade *grade, int exercise) {
     push(&parts, indented(outcome->detail, 2));
     Hint hint = outcome->hint ? find_hint(module, outcome->hint) : (Hint){0};
     if (hint.text)
-        push(&parts, kn_format("\n%s\n", wrapped(hint.text)));
+        push(&parts,
+             kn_format("\n%s\n", wrapped(kn_format(
+                                     find_exercise(module, outcome->hint) ? "In general: %s" : "%s",
+                                     hint.text))));
     if (hint.reading)
         push(&parts, kn_format("Read %s\n", hint.reading));
     push_section(&parts, "Your code printed:", outcome->printed);

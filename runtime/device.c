@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "error.h"
 #include "memory.h"
 #include "sanitizer.h"
 
@@ -58,10 +59,21 @@ void kn_device_leave(KnDevice device) {
             __asan_poison_memory_region(guard->block, guard->bytes);
 }
 
+static void require_on(KnDevice device, const void *address) {
+    KnDevice actual = KN_CPU;
+    for (const Guard *guard = guards; guard; guard = guard->next)
+        if ((uintptr_t)address - (uintptr_t)guard->block < guard->bytes)
+            actual = KN_GUARDED;
+    kn_require(actual == device, "device_copy", "an address on the %s device was passed as %s",
+               kn_device_name(actual), kn_device_name(device));
+}
+
 void kn_device_copy(void *to, KnDevice to_device, const void *from, KnDevice from_device,
                     size_t bytes) {
     if (bytes == 0)
         return;
+    require_on(to_device, to);
+    require_on(from_device, from);
     KnDevice device = to_device == KN_CPU ? from_device : to_device;
     kn_device_enter(device);
     memcpy(to, from, bytes);

@@ -26,6 +26,11 @@ void hint(const char *name) {
     snprintf(note->hint, sizeof note->hint, "%s", name ? name : "");
 }
 
+void default_hint(const char *name) {
+    if (!*note->hint)
+        hint(name);
+}
+
 static void add_suspect(const char *name, const KnTensor *tensor, double number) {
     expect(n_suspects < MAX_SUSPECTS, "a check may have %d suspects", MAX_SUSPECTS);
     suspects[n_suspects].hint = name;
@@ -41,6 +46,15 @@ void suspect_number(const char *name, double wrong) {
     add_suspect(name, NULL, wrong);
 }
 
+// A check of emit("name", value) is about the value.
+static void append_subject(const char *what) {
+    const char *value = strncmp(what, "emit(", strlen("emit(")) == 0 ? strstr(what, ", ") : NULL;
+    if (value && what[strlen(what) - 1] == ')')
+        append(note->message, sizeof note->message, "%.*s\n", (int)strlen(value) - 3, value + 2);
+    else
+        append(note->message, sizeof note->message, "%s\n", what);
+}
+
 void fail_at(Site site, const char *format, ...) {
     disarm_watchdog();
     char detail[sizeof note->message];
@@ -49,12 +63,10 @@ void fail_at(Site site, const char *format, ...) {
     vsnprintf(detail, sizeof detail, format, args);
     va_end(args);
     if (site.what)
-        append(note->message, sizeof note->message, "%s\n", site.what);
+        append_subject(site.what);
     append(note->message, sizeof note->message, "%s", detail);
-    if (site.file && !strstr(site.file, "grader/support/")) {
-        snprintf(note->file, sizeof note->file, "%s", site.file);
-        note->line = site.line;
-    }
+    if (site.file && strcmp(site.file, note->file) == 0 && site.line > note->line)
+        note->line = site.line; // in the test itself, and not in a helper above it
     ck_abort_msg("a check failed");
     __builtin_unreachable();
 }
@@ -127,7 +139,7 @@ KN_NORETURN static void fail_on_element(Site site, const KnTensor *got, const Kn
     if (elements(want->shape) > 6 || strcmp(wanted.text, actual.text) == 0)
         append(where, sizeof where, "\nfirst difference at %s: expected %.8g, got %.8g",
                kn_shape_text(index).text, get(want, i), get(got, i));
-    if (isnan(get(got, i)))
+    if (isnan(get(got, i)) && !*note->hint)
         append(where, sizeof where, "\n(in the tests, memory that was never written reads as nan)");
     fail_at(site, "expected  %s\ngot       %s%s", wanted.text, actual.text, where);
 }
@@ -158,6 +170,8 @@ static void on_kn_fail(const char *message) {
     disarm_watchdog();
     fputs("\n" MARK_ERROR "\n", stderr);
     __sanitizer_print_stack_trace();
+    if (strstr(message, " is on device "))
+        hint("any-device");
     fail_at((Site){0}, "kn_fail stopped a call that is valid:\n%s", message);
 }
 
@@ -181,13 +195,16 @@ void check_failure(Site site, const char *mention) {
     note->given[failure.given_length] = '\0';
     kn_launch_unwind();
     kn_scope_unwind(failure.scope);
-    if (!strstr(failure.message, mention))
-        fail_at(site, "fails, as it should, but its message lacks \"%s\":\n%s", mention,
-                failure.message);
+    if (strstr(failure.message, mention))
+        return;
+    hint("any-message");
+    fail_at(site, "fails, as it should, but its message lacks \"%s\":\n%s", mention,
+            failure.message);
 }
 
 void fail_to_fail(Site site) {
     note->given[failure.given_length] = '\0';
+    default_hint("any-check");
     fail_at(site, "should stop with kn_fail, but it returned");
 }
 

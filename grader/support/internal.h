@@ -25,6 +25,9 @@ extern FILE *emitted;
 /// Appends to a text in an array of `size`, cutting off what does not fit.
 KN_PRINTF(3) void append(char *text, size_t size, const char *format, ...);
 
+/// Chooses one of the hints in grader/hints.md, unless the test has chosen its own.
+void default_hint(const char *name);
+
 /// Whether expect_failure has caught something in this case.
 bool recovered_from_failure(void);
 

@@ -9,7 +9,7 @@
 /// Where the functions below put tensors. Each case starts on the device that its kind of test
 /// gives it. A test that calls a _cpu kernel by name starts with use_device(KN_CPU).
 KnDevice test_device(void);
-void use_device(KnDevice device);
+void use_device(KnDevice chosen);
 
 /// Row-major tensors: floats(KN_SHAPE(2, 2), 1, 2, 3, 4).
 #define floats(shape, ...) LISTED(KN_FLOAT32, shape, __VA_ARGS__)

@@ -13,7 +13,11 @@
 
 #if defined(KN_SANITIZE) && defined(__linux__)
 #include <sanitizer/lsan_interface.h>
-#define HAS_LEAK_SANITIZER
+#define heap_bytes __sanitizer_get_current_allocated_bytes
+#define finds_lost_blocks __lsan_do_recoverable_leak_check
+#else
+#define heap_bytes() ((size_t)0)
+#define finds_lost_blocks() false
 #endif
 
 enum { MAX_TESTS = 1024, SMALL_STACK = 256 << 10 };
@@ -93,7 +97,8 @@ static void begin_case(void) {
 }
 
 #define expect_no_leak(condition, ...)                                                             \
-    ((note->leaked = !(condition)) ? fail_at((Site){0}, __VA_ARGS__) : (void)0)
+    ((note->leaked = !(condition)) ? (default_hint("any-leak"), fail_at((Site){0}, __VA_ARGS__))   \
+                                   : (void)0)
 
 // Returns whether the case could be checked for leaks.
 static bool run_case(void) {
@@ -107,8 +112,7 @@ static bool run_case(void) {
         return false;
     expect_no_leak(left_open == 0, "%d scope(s) were opened and never closed", left_open);
     expect_no_leak(live_bytes() <= before,
-                   "%lld bytes are still allocated after every scope has closed: a kn_alloc lacks\n"
-                   "its kn_free, a kn_retain lacks its kn_release, or two objects hold each other",
+                   "%lld bytes are still allocated after every scope has closed",
                    (long long)(live_bytes() - before));
     return true;
 }
@@ -116,16 +120,12 @@ static bool run_case(void) {
 // The counting allocator cannot see plain malloc. LeakSanitizer can, but it is slow, so it is
 // asked only if the heap has grown.
 static void run_cases(void) {
-#ifdef HAS_LEAK_SANITIZER
-    size_t heap = __sanitizer_get_current_allocated_bytes();
-#endif
+    size_t heap = heap_bytes();
     bool checkable = true;
     for (run.case_number = 0; run.case_number < run.n_cases; run.case_number++)
         checkable &= run_case();
-#ifdef HAS_LEAK_SANITIZER
-    if (checkable && __sanitizer_get_current_allocated_bytes() > heap)
-        expect_no_leak(!__lsan_do_recoverable_leak_check(), "memory from malloc was never freed");
-#endif
+    if (checkable && heap_bytes() > heap)
+        expect_no_leak(!finds_lost_blocks(), "memory from malloc was never freed");
 }
 
 START_TEST(run_in_child) {

@@ -8,7 +8,7 @@
 ///   - A tensor that a function returns belongs to the caller's innermost scope, and arguments
 ///     are only borrowed (runtime/object.h).
 ///   - "Fails" means kn_fail or kn_require (runtime/error.h), with the offending values in the
-///     message.
+///     message. For `op`, pass the function's name without kn_ or kn_raw_.
 ///   - A tensor may have any strides, no dimensions (a scalar) or no elements, unless its
 ///     contract says otherwise. Arguments are left unchanged unless it says otherwise.
 ///   - Only kernels, whose names end in _cpu, touch the elements of a tensor that may be on any
@@ -58,7 +58,8 @@ typedef struct {
 
 /// The number of elements: the product of the sizes, which is 1 for a scalar.
 ///
-/// Fails if a size is negative or the product does not fit in int64_t.
+/// Fails if a size is negative or the product does not fit in int64_t. No test puts a 0 beside
+/// sizes as huge as that.
 int64_t kn_numel(KnShape shape);
 
 /// `dim` as a number from 0 to ndim - 1: a negative one counts from the end.
@@ -85,7 +86,8 @@ KnStorage *kn_storage_new(size_t bytes, KnDevice device);
 
 /// A new tensor that views all or the start of `storage`: row-major strides, offset 0.
 ///
-/// It retains the storage. Its destructor releases `storage`, `grad` and `node`.
+/// It retains the storage. Its destructor releases `storage`, `grad` and `node`. It does not check
+/// that the shape fits, so a view may start from it and then replace the strides.
 KnTensor *kn_from_storage(KnStorage *storage, KnShape shape, KnDType dtype);
 
 /// A new row-major tensor on a new storage of just the bytes it needs, left uninitialised. Like
@@ -131,7 +133,8 @@ void kn_copy_cpu(KnTensor *out, const KnTensor *source);
 KN_KERNEL(copy);
 
 /// Kernel: sets each element of `out`, and nothing else in its storage, to `value`, converted as
-/// by kn_store. 0 fills any dtype, the 16-bit floats too: all its bits are 0.
+/// by kn_store. 0 fills any dtype, the 16-bit floats too: all its bits are 0. The sign of -0.0
+/// may be dropped.
 void kn_fill_cpu(KnTensor *out, double value);
 KN_KERNEL(fill);
 

@@ -17,7 +17,7 @@ KnTensor *kn_alias(const KnTensor *t);
 
 /// A view whose dimension d is t's dimension dims.at[d]. Like torch.permute.
 ///
-/// Fails unless `dims` lists each of t's dimensions exactly once.
+/// Fails unless `dims` lists each of t's dimensions exactly once. KN_ALL_DIMS lists none.
 KnTensor *kn_raw_permute(const KnTensor *t, KnDims dims);
 
 /// A view with two dimensions swapped. They may be the same one. Like torch.transpose.
@@ -31,7 +31,7 @@ KnTensor *kn_raw_transpose(const KnTensor *t, int dim0, int dim1);
 /// The view that Python writes t[start:end:step], along `dim`.
 ///
 /// A negative `start` or `end` counts from the end, and then both are clamped to 0..size. If end
-/// <= start, the view is empty. Fails unless step >= 1.
+/// <= start, the view is empty. Fails unless step >= 1; it may be as large as INT64_MAX.
 KnTensor *kn_raw_slice(const KnTensor *t, int dim, int64_t start, int64_t end, int64_t step);
 
 /// The view at one `index` along `dim`, without that dimension. Like torch.select.

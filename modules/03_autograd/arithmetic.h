@@ -2,8 +2,8 @@
 /// op, fails as it does, and records a rule. The rules are declared so that each has a stub; the
 /// tests reach them only through their ops, so what an op saves for its rule is your choice.
 ///
-/// An op keeps no elements alive that its rule does not read. A rule skips an input that does not
-/// need its gradient.
+/// An op keeps no elements alive that its rule does not read. Where a gradient that is not needed
+/// would cost a large tensor, as in matmul, the rule skips it.
 #pragma once
 
 #include "graph.h"
@@ -62,6 +62,7 @@ KnTensor *kn_where(KnTensor *condition, KnTensor *a, KnTensor *b);
 void kn_where_backward(const KnNode *node, KnTensor *grad, KnTensor **grads);
 
 /// Like torch.maximum. The gradient goes to the larger, and half to each if they are equal.
+/// The smaller gets exactly 0.
 KnTensor *kn_maximum(KnTensor *a, KnTensor *b);
 void kn_maximum_backward(const KnNode *node, KnTensor *grad, KnTensor **grads);
 

@@ -13,8 +13,8 @@ KnTensor *kn_unbroadcast(KnTensor *grad, KnShape shape);
 
 // Exercise: accumulate
 
-/// Adds `grad` to *total, which is NULL (for zero) or a retained tensor of the same shape. It
-/// leaves *total retained, row-major, and the only user of its storage.
+/// Adds `grad` to *total, which is NULL (for zero) or as an earlier call left it, with grad's
+/// shape. A first total is retained, row-major, and the only user of its storage.
 ///
 /// A later gradient is added in place. A first one is copied, unless nobody else can see it: if it
 /// is contiguous, fills its storage, and it and its storage have one reference each (the caller's

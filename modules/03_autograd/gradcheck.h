@@ -14,5 +14,5 @@ typedef KnTensor *KnFunction(KnTensors inputs, void *context);
 ///
 /// `f` returns one element, and may ignore some of its inputs, though not all. The inputs are
 /// float32, with any strides and on any device, and need not require gradients: they are left just
-/// as they were, `grad` included. Recording is on when it is called.
+/// as they were, `grad` included. The caller must have recording on.
 double kn_gradcheck(KnFunction *f, KnTensors inputs, void *context, float step);

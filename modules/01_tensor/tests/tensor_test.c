@@ -201,6 +201,14 @@ EXAMPLE(indexing, "the first element lies `offset` elements into the storage") {
     expect_int(bytes_into_storage(t, kn_data(t)), 12);
 }
 
+EXAMPLE(indexing, "a position can exceed 32 bits") {
+    KnTensor t = *counting(KN_SHAPE(2));
+    t.strides[0] = 1LL << 32;
+    given("t has the stride 2^32");
+    hint("int-count");
+    expect_int(bytes_into_storage(&t, kn_address(&t, KN_INDEX(1))), 4LL << 32);
+}
+
 EXAMPLE(indexing, "a negative index counts from the end") {
     KnTensor *t = shown("t", counting(KN_SHAPE(2, 3)));
     expect_number(kn_at(t, KN_INDEX(-1, -3)), 3);
@@ -261,6 +269,22 @@ EXAMPLE(copy, "elements go to the same index, not the same place in the storage"
     kn_copy_cpu(out, source);
     suspect("copy-ignores-strides", floats(KN_SHAPE(2, 3), 0, 3, 1, 4, 2, 5));
     expect_tensor(out, source);
+}
+
+EXAMPLE(copy, "equal strides may still have gaps, which stay as they are") {
+    KnTensor *source = strided(KN_SHAPE(2, 2), KN_FLOAT32, KN_INDEX(4, 2), 0);
+    KnTensor *out = writable(strided(KN_SHAPE(2, 2), KN_FLOAT32, KN_INDEX(4, 2), 0));
+    hint("copy-ignores-strides");
+    kn_copy_cpu(out, shown("source", assign(source, counting(KN_SHAPE(2, 2)))));
+    expect_tensor(out, source);
+}
+
+EXAMPLE(copy, "the value to fill with keeps the precision of the dtype") {
+    KnTensor *out = writable(filled(KN_SHAPE(1), KN_INT64, 0));
+    given("value = 2^24 + 1, which a float cannot hold");
+    hint("copy-converts");
+    kn_fill_cpu(out, 16777217);
+    expect_tensor(out, ints(KN_SHAPE(1), 16777217));
 }
 
 EXAMPLE(copy, "every bit of an element is copied") {
@@ -327,6 +351,11 @@ EXAMPLE(creation, "kn_tensor takes a copy of the data") {
     given("data = {1, 2, 3, 4}, and data[0] is changed afterwards");
     data[0] = 99;
     expect_tensor(t, floats(KN_SHAPE(2, 2), 1, 2, 3, 4));
+}
+
+EXAMPLE(creation, "a tensor with no elements needs no data") {
+    given("kn_tensor(NULL, KN_SHAPE(0, 2), KN_FLOAT32)");
+    hint("memcpy-from-null");
     expect_tensor(kn_tensor(NULL, KN_SHAPE(0, 2), KN_FLOAT32), counting(KN_SHAPE(0, 2)));
 }
 
@@ -442,7 +471,8 @@ SEEDED(random, "element i comes from draw number i, whatever the shape") {
     KnTensor *out = writable(draw_tensor(.shape = shape, .layout = ROW_MAJOR));
     kernel(longer, 1, 2, random);
     kernel(out, 1, 2, later);
-    given("out starts %lld draws after `longer`", (long long)skipped);
+    given("out has the offset %lld, and its draws start at number %lld of `longer`",
+          (long long)out->offset, (long long)skipped);
     KnTensor *want = copy_of(out);
     for (int64_t i = 0; i < n; i++)
         set(want, i, get(longer, skipped + i));

@@ -127,6 +127,13 @@ EXAMPLE(slice, "a slice of a slice starts from the first one's offset") {
     expect_tensor(kn_raw_slice(tail, 0, 1, 3, 1), floats(KN_SHAPE(2), 3, 4));
 }
 
+EXAMPLE(slice, "a huge step takes one element") {
+    KnTensor *t = shown("t", counting(KN_SHAPE(3, 2)));
+    given("t[0:3:INT64_MAX]");
+    hint("step-overflows");
+    expect_tensor(kn_raw_slice(t, 0, 0, 3, INT64_MAX), floats(KN_SHAPE(1, 2), 0, 1));
+}
+
 EXAMPLE(slice, "selecting a column drops its dimension") {
     KnTensor *t = shown("t", counting(KN_SHAPE(2, 3)));
     expect_tensor(kn_raw_select(t, 1, -1), floats(KN_SHAPE(2), 2, 5));
@@ -227,6 +234,8 @@ EXAMPLE(expand, "only a size of 1 can change") {
     expect_failure(kn_raw_expand(t, KN_SHAPE(2)), "");
     expect_failure(kn_raw_expand(t, KN_SHAPE(-1, 2, 1)), "");
     expect_failure(kn_raw_expand(t, KN_SHAPE(2, -2)), "");
+    expect_failure(kn_raw_expand(counting(KN_SHAPE(0)), KN_SHAPE(3)), "");
+    expect_failure(kn_raw_expand(counting(KN_SHAPE(0)), KN_SHAPE(1)), "");
     expect_failure(kn_raw_unsqueeze(t, 3), "");
     expect_failure(kn_raw_unsqueeze(t, -4), "");
     expect_failure(kn_raw_unsqueeze(counting(KN_SHAPE(1, 1, 1, 1, 1, 1, 1, 1)), 0), "");
@@ -303,7 +312,7 @@ EXAMPLE(contiguous, "kn_copy writes through a view") {
 EXAMPLE(contiguous, "kn_copy needs the same shape and dtype") {
     KnTensor *out = shown("out", writable(counting(KN_SHAPE(2, 3))));
     expect_failure(kn_copy(out, counting(KN_SHAPE(3, 2))), "");
-    expect_failure(kn_copy(out, filled(KN_SHAPE(2, 3), KN_INT64, 0)), "");
+    expect_failure(kn_copy(out, filled(KN_SHAPE(2, 3), KN_INT32, 0)), "");
 }
 
 SEEDED(contiguous, "a clone is always a copy, and kn_raw_contiguous only when it must be") {

@@ -165,6 +165,23 @@ EXAMPLE(exp, "a power has a slope at 0 too") {
     expect_tensor(sum_backward(kn_pow(y, 0), y), floats(KN_SHAPE(2), 0, 0));
 }
 
+// How many tensors as large as x the graph of op(x) keeps alive, when x is an op's result.
+static int64_t tensors_kept(Unary *op) {
+    enum { SIZE = 4000 };
+    KnTensor *source = leaf(kn_ones(KN_SHAPE(SIZE)));
+    int64_t before = live_bytes();
+    KnScope scope = kn_scope_open();
+    kn_scope_return(scope, op(kn_add_scalar(source, 1))->node);
+    return (live_bytes() - before) / (SIZE * (int64_t)sizeof(float));
+}
+
+EXAMPLE(exp, "each saves its input or its output, not both") {
+    hint("saves-too-much");
+    expect_int(tensors_kept(kn_exp), 1);
+    expect_int(tensors_kept(kn_log), 1);
+    expect_int(tensors_kept(kn_sqrt), 1);
+}
+
 TORCH(exp, "exp", "exp matches PyTorch") {
     expect_torch_gradients(kn_exp(torch_leaf("x")));
 }
@@ -218,6 +235,13 @@ EXAMPLE(where, "maximum sends the gradient to the larger, and splits it in a tie
     expect_tensor(b->grad, floats(KN_SHAPE(3), 1, 0.5, 0));
 }
 
+EXAMPLE(where, "the smaller gets exactly 0 from maximum, even from an infinite gradient") {
+    KnTensor *a = shown("a", leaf(scalar(1))), *b = shown("b", leaf(scalar(2)));
+    backward_from(kn_maximum(a, b), scalar(INFINITY));
+    suspect("mask-multiplied", scalar(NAN));
+    expect_tensor(a->grad, scalar(0));
+}
+
 TORCH(where, "where", "where matches PyTorch") {
     KnTensor *condition = torch_input("condition"), *a = torch_leaf("a"), *b = torch_leaf("b");
     expect_torch_gradients(kn_where(condition, a, b));
@@ -239,6 +263,7 @@ SEEDED(where, "where has the right gradients, and saves neither a nor b") {
         shown("condition", draw_tensor(.shape = draw_narrower(full), .dtype = KN_BOOL));
     KnTensor *a = draw_input("a", a_shape, -2), *b = draw_input("b", b_shape, -2);
     expect_gradients(choose, KN_TENSORS(a, b), condition);
+    hint("saves-too-much");
     expect(!keeps_input(choose, KN_TENSORS(a, b), condition, draw_int(0, 1)), "a or b is saved");
 }
 
@@ -261,7 +286,12 @@ EXAMPLE(reductions, "a mean divides by the number of elements that it averages")
     suspect("mean-over-everything", floats(KN_SHAPE(2), 0.75, 2.75));
     expect_tensor(mean_of_rows, floats(KN_SHAPE(2), 1.5, 5.5));
     expect_tensor(sum_backward(mean_of_rows, x), filled(x->shape, KN_FLOAT32, 0.25));
+}
+
+EXAMPLE(reductions, "the mean of nothing is NaN, and no rows have no means") {
+    hint("empty-mean");
     expect_tensor(kn_mean(counting(KN_SHAPE(0)), KN_ALL_DIMS, false), scalar(NAN));
+    expect_tensor(kn_mean(counting(KN_SHAPE(0, 3)), KN_DIMS(1), false), counting(KN_SHAPE(0)));
 }
 
 EXAMPLE(reductions, "elements that tie for the maximum share its gradient") {
@@ -312,6 +342,7 @@ SEEDED(reductions, "sum, mean and amax have the right gradients over any dims") 
           dims_text(reduction.dims).text, reduction.keepdim ? "true" : "false");
     KnTensor *x = draw_input("x", shape, -2);
     expect_gradients(reduce, KN_TENSORS(x), &reduction);
+    hint("saves-too-much");
     expect(op == 2 || !keeps_input(reduce, KN_TENSORS(x), &reduction, 0), "x is saved");
 }
 

@@ -65,6 +65,14 @@ EXAMPLE(accumulate, "a first gradient that nobody else can see is adopted") {
     expect(x->grad && x->grad->storage == grad->storage, "the gradient was copied");
 }
 
+EXAMPLE(accumulate, "an unshared gradient is still copied if it is transposed") {
+    KnTensor *values = counting(KN_SHAPE(2, 3)), *x = scalar(0);
+    KnScope scope = kn_scope_open();
+    kn_accumulate(&x->grad, shown("grad", unshared(scope, column_major(values))));
+    expect_tensor(x->grad, values);
+    expect(is_row_major(x->grad), "the total is not row-major");
+}
+
 SEEDED(accumulate, "the total is row-major, unshared and the sum, whatever is added") {
     KnShape shape = draw_shape_or_empty(0, 3);
     KnTensor *x = scalar(0), *want = filled(shape, KN_FLOAT32, 0);
@@ -95,6 +103,15 @@ EXAMPLE(backward, "the chain rule multiplies along a path") {
     expect_tensor(x->grad, scalar(6));
     expect(!y->grad, "y is not a leaf, so it should keep no gradient");
     expect_bool(kn_is_grad_enabled(), true);
+}
+
+EXAMPLE(backward, "the first gradient is on the loss's device, and has its shape") {
+    use_device(KN_GUARDED);
+    KnTensor *x = shown("x", leaf(floats(KN_SHAPE(1, 1), 5)));
+    given("kn_backward(x)");
+    hint("seed-on-the-cpu");
+    kn_backward(x);
+    expect_tensor(x->grad, floats(KN_SHAPE(1, 1), 1));
 }
 
 EXAMPLE(backward, "a result that is used twice waits for both gradients") {
@@ -176,7 +193,19 @@ EXAMPLE(backward, "a NULL gradient is zero, and does not hold up other paths") {
     kn_backward(loss);
     expect_tensor(x->grad, scalar(2));
     expect(!y->grad && rule_calls == 2, "b received no gradient, so its rule should be skipped");
+}
+
+EXAMPLE(backward, "a node that is skipped lets go of its saved tensors too") {
+    KnTensor *x = leaf(scalar(1)), *skipped = through(pass_on, x, KN_TENSORS(x));
+    kn_backward(through(give_nothing, skipped, NOTHING_SAVED));
+    hint("memory-held-to-the-end");
+    expect_int(skipped->node->n_saved, 0);
+}
+
+EXAMPLE(backward, "recording that was off stays off") {
+    KnTensor *loss = weighted(2, KN_TENSORS(leaf(scalar(1))));
     kn_set_grad_enabled(false);
+    hint("recording-left-on");
     kn_backward(loss);
     expect(!kn_is_grad_enabled(), "recording was off before the pass, and is on after it");
 }

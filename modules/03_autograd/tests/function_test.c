@@ -109,6 +109,18 @@ EXAMPLE(checkpoint, "a weight inside f gets its gradient, though no input needs 
     kn_backward(out);
 }
 
+static KnTensor *look_up(KnTensors inputs, void *context) {
+    (void)context;
+    return kn_gather(inputs.at[0], 0, inputs.at[1]);
+}
+
+EXAMPLE(checkpoint, "an input may be an index") {
+    KnTensor *x = shown("x", leaf(counting(KN_SHAPE(2))));
+    KnTensor *index = shown("index", ints(KN_SHAPE(1), 1));
+    backward_from(kn_checkpoint(look_up, KN_TENSORS(x, index), NULL), floats(KN_SHAPE(1), 5));
+    expect_tensor(x->grad, floats(KN_SHAPE(2), 0, 5));
+}
+
 static KnTensor *add_noise(KnTensors inputs, void *context) {
     (void)context;
     return kn_mul(inputs.at[0], kn_rand(inputs.at[0]->shape));

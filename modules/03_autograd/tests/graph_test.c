@@ -149,7 +149,7 @@ EXAMPLE(record, "a saved tensor that was written or released is refused") {
 }
 
 SEEDED(record, "any inputs are recorded, and saved tensors live until they are released") {
-    KnTensor *inputs[12];
+    KnTensor *inputs[12] = {scalar(0)};
     int count = draw_int(1, 12);
     for (int i = 0; i < count; i++) {
         inputs[i] = draw_tensor(.shape = draw_shape(0, 2));

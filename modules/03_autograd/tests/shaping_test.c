@@ -50,6 +50,7 @@ static void check_move(Move move, KnTensor *x) {
     expect((result->storage == x->storage) == (raw_result->storage == x->storage),
            "the result should be a view exactly when the raw op's is");
     expect_gradients(apply, KN_TENSORS(x), &move);
+    hint("saves-too-much");
     expect(!keeps_input(apply, KN_TENSORS(x), &move, 0), "the op saves x, which it does not need");
 }
 
@@ -207,6 +208,7 @@ SEEDED(slice, "cat has the right gradients, for any number of tensors") {
         parts[i] = shown("part", draw_tensor(.shape = shape, .layout = NO_REPEATS));
     }
     expect_gradients(join, list, &dim);
+    hint("saves-too-much");
     expect(!keeps_input(join, list, &dim, 0), "kn_cat saves its inputs, which it does not need");
 }
 
