@@ -1,0 +1,170 @@
+/// Given: vectors of floats, as wide as this machine's registers. + - * / and comparisons work on
+/// every lane at once, a plain float in an expression stands for itself in each lane, and v[i] is
+/// one lane. This doubles n floats, on AVX-512, AVX2, SSE and NEON alike:
+///
+///     for (int64_t i = 0; i < n; i += KN_LANES)
+///         kn_vec_store_part(out + i, 2 * kn_vec_load_part(x + i, n - i), n - i);
+///
+/// No address needs any alignment.
+#pragma once
+
+#include <stdint.h>
+#include <string.h>
+
+// A tile of the matrix product is KN_TILE_ROWS by KN_TILE_VECTORS vectors. With one row of b and
+// one element of a beside it, that fills 29 of 32 registers, or 15 of 16.
+#if defined(__AVX512F__)
+#define KN_LANES 16
+#define KN_TILE_VECTORS 4
+#define KN_ZIP_LANES(n) (n), (n) + 16, KN_ZIP_7((n) + 1, 16)
+#elif defined(__AVX2__)
+#define KN_LANES 8
+#define KN_TILE_VECTORS 2
+#define KN_ZIP_LANES(n) (n), (n) + 8, KN_ZIP_3((n) + 1, 8)
+#else
+#define KN_LANES 4
+#define KN_ZIP_LANES(n) (n), (n) + 4, (n) + 1, (n) + 5
+#ifdef __aarch64__
+#define KN_TILE_VECTORS 4
+#else
+#define KN_TILE_VECTORS 2
+#endif
+#endif
+#define KN_ZIP_3(n, lanes)                                                                         \
+    (n), (n) + (lanes), (n) + 1, (n) + 1 + (lanes), (n) + 2, (n) + 2 + (lanes)
+#define KN_ZIP_7(n, lanes) KN_ZIP_3(n, lanes), KN_ZIP_3((n) + 3, lanes), (n) + 6, (n) + 6 + (lanes)
+
+enum { KN_TILE_ROWS = 6, KN_TILE_COLUMNS = KN_TILE_VECTORS * KN_LANES };
+
+typedef float KnVec __attribute__((vector_size(4 * KN_LANES)));
+
+/// Integer lanes. A comparison gives one of these, with -1 where it holds and 0 elsewhere. A cast
+/// between the two types keeps the bits.
+typedef int32_t KnIntVec __attribute__((vector_size(4 * KN_LANES)));
+
+/// In place of `static`: an optimised build copies the function into each caller, so that an
+/// argument that is a constant there is a constant in its loops.
+#ifdef __OPTIMIZE__
+#define KN_INLINE static inline __attribute__((always_inline))
+#else
+#define KN_INLINE static inline
+#endif
+
+/// Before a loop of at most 16 turns, known when compiling: writes the turns out. Only then can an
+/// array that the loop indexes live in registers.
+#if !defined(__OPTIMIZE__)
+#define KN_UNROLL
+#elif defined(__clang__)
+#define KN_UNROLL _Pragma("clang loop unroll(full)")
+#else
+#define KN_UNROLL _Pragma("GCC unroll 16")
+#endif
+
+KN_INLINE int64_t kn_min(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+/// The least multiple of `unit` that is n or more.
+KN_INLINE int64_t kn_round_up(int64_t n, int64_t unit) {
+    return (n + unit - 1) / unit * unit;
+}
+
+/// x in every lane.
+KN_INLINE KnVec kn_vec_splat(float x) {
+    return x - (KnVec){0};
+}
+
+KN_INLINE KnVec kn_vec_load(const float *from) {
+    KnVec v;
+    memcpy(&v, from, sizeof v);
+    return v;
+}
+
+KN_INLINE void kn_vec_store(float *to, KnVec v) {
+    memcpy(to, &v, sizeof v);
+}
+
+/// The mask of the first `count` lanes, for count >= 0.
+KN_INLINE KnIntVec kn_vec_first(int64_t count) {
+    static const int32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    KnIntVec lane;
+    memcpy(&lane, numbers, sizeof lane);
+    return lane < (int32_t)kn_min(count, KN_LANES);
+}
+
+// The sanitizer cannot see a masked instruction, so its builds copy instead.
+
+/// The first `count` >= 0 floats, or a whole vector if there are more. The other lanes are 0, and
+/// their memory is not touched.
+KN_INLINE KnVec kn_vec_load_part(const float *from, int64_t count) {
+    if (count >= KN_LANES)
+        return kn_vec_load(from);
+    KnVec v = {0};
+#if KN_LANES == 16 && !defined(KN_SANITIZE)
+    v = __builtin_ia32_loadups512_mask(from, v, (uint16_t)((1U << count) - 1));
+#elif KN_LANES == 8 && !defined(KN_SANITIZE)
+    v = __builtin_ia32_maskloadps256((const KnVec *)from, kn_vec_first(count));
+#else
+    for (int lane = 0; lane < count; lane++)
+        v[lane] = from[lane];
+#endif
+    return v;
+}
+
+/// Stores the first `count` >= 0 lanes, or all of them if that is more.
+KN_INLINE void kn_vec_store_part(float *to, KnVec v, int64_t count) {
+    if (count >= KN_LANES) {
+        kn_vec_store(to, v);
+        return;
+    }
+#if KN_LANES == 16 && !defined(KN_SANITIZE)
+    __builtin_ia32_storeups512_mask(to, v, (uint16_t)((1U << count) - 1));
+#elif KN_LANES == 8 && !defined(KN_SANITIZE)
+    __builtin_ia32_maskstoreps256((KnVec *)to, kn_vec_first(count), v);
+#else
+    for (int lane = 0; lane < count; lane++)
+        to[lane] = v[lane];
+#endif
+}
+
+/// In each lane, mask ? a : b. `mask` comes from a comparison.
+KN_INLINE KnVec kn_vec_select(KnIntVec mask, KnVec a, KnVec b) {
+    return (KnVec)((mask & (KnIntVec)a) | (~mask & (KnIntVec)b));
+}
+
+/// In each lane, a > b ? a : b. So it is b where either is NaN.
+KN_INLINE KnVec kn_vec_max(KnVec a, KnVec b) {
+    return kn_vec_select(a > b, a, b);
+}
+
+#ifdef __clang__
+#define KN_SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define KN_SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (KnIntVec){__VA_ARGS__})
+#endif
+
+/// The first halves of a and b, taking turns: a[0], b[0], a[1], b[1], ...
+KN_INLINE KnVec kn_vec_zip_low(KnVec a, KnVec b) {
+    return KN_SHUFFLE(a, b, KN_ZIP_LANES(0));
+}
+
+/// Likewise their second halves.
+KN_INLINE KnVec kn_vec_zip_high(KnVec a, KnVec b) {
+    return KN_SHUFFLE(a, b, KN_ZIP_LANES(KN_LANES / 2));
+}
+
+/// The sum of the lanes. Each round folds one half onto the other.
+KN_INLINE float kn_vec_sum(KnVec v) {
+    KN_UNROLL
+    for (int round = 0; round < __builtin_ctz(KN_LANES); round++)
+        v = kn_vec_zip_low(v, v) + kn_vec_zip_high(v, v);
+    return v[0];
+}
+
+/// The largest lane. If there is a NaN, it is either NaN or one of the others.
+KN_INLINE float kn_vec_largest(KnVec v) {
+    KN_UNROLL
+    for (int round = 0; round < __builtin_ctz(KN_LANES); round++)
+        v = kn_vec_max(kn_vec_zip_low(v, v), kn_vec_zip_high(v, v));
+    return v[0];
+}
