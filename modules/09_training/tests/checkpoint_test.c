@@ -24,7 +24,8 @@ EXAMPLE(settings, "a plain run has these settings and no others") {
     KnTrainerOptions options = probe_options(probe_new(1), 10, 4);
     options.steps = 5;
     given("plain SGD with lr = 0.001, and no other option");
-    KnDict *settings = kn_run_settings(kn_trainer(options));
+    KnTrainer *trainer = kn_trainer(options);
+    KnDict *settings = only_result(kn_run_settings(trainer));
     KnTensor *zero = int_scalar(0), *none = real_scalar(0);
     KnDict *want = dict_of("batch_size", int_scalar(4), "shuffle", zero, "drop_last", zero, //
                            "seed", zero, "dataset_length", int_scalar(10),                  //
@@ -117,7 +118,8 @@ EXAMPLE(checkpoint, "a checkpoint holds the model, the optimizer, the step and b
     KnTrainer *trainer = trainer_after(usual_setup(), 6);
     given("the default generator has the seed 2^64 - 3 and the offset 2^53 + 1");
     kn_set_rng_state((KnRandom){UINT64_MAX - 2, (1ULL << 53) + 1});
-    KnDict *want = expected_checkpoint(trainer), *checkpoint = kn_checkpoint_dict(trainer);
+    KnDict *want = expected_checkpoint(trainer);
+    KnDict *checkpoint = only_result(kn_checkpoint_dict(trainer));
     expect_dict(checkpoint, want);
     expect(entry(checkpoint, "model.1.bias") == kn_get_parameter(trainer->options.model, "1.bias"),
            "the dict should hold the model's own tensors");
@@ -206,9 +208,9 @@ static void expect_refused(Attempt attempt, const char *version, const char *men
 
 EXAMPLE(resume, "a file of another version, or of none, is refused") {
     Attempt attempt = attempt_on(usual_setup(), usual_checkpoint());
-    given("the file's version is \"1.5e9\"");
+    given("the file's version is \"9001\"");
     hint("version-ignored");
-    expect_refused(attempt, "1.5e9", "1.5e9");
+    expect_refused(attempt, "9001", "9001");
     given("the file has no version");
     hint("version-ignored");
     expect_refused(attempt, NULL, "");
@@ -222,7 +224,7 @@ EXAMPLE(resume, "a file of another version, or of none, is refused") {
     do {                                                                                           \
         Setup setup = usual_setup();                                                               \
         (void)(change);                                                                            \
-        given("this run differs from the file's: %s", #change + strlen("setup."));                 \
+        given("this run differs from the file's: %s", &#change[strlen("setup.")]);                 \
         hint("settings-ignored");                                                                  \
         expect_refused(attempt_on(setup, checkpoint), "1", mention);                               \
     } while (0)
@@ -279,7 +281,7 @@ EXAMPLE(resume, "the weights alone load from a checkpoint, or from a plain state
     KnDict *run = dict_of("model.w", scalar(2), "optimizer.0.m", kn_zeros(KN_SHAPE(1 << 16)));
     const char *checkpoint = file_of("run.safetensors", run, "1");
     const char *plain = file_of("plain.safetensors", dict_of("w", scalar(3)), NULL);
-    const char *newer = file_of("newer.safetensors", dict_of("model.w", scalar(4)), "1.5e9");
+    const char *newer = file_of("newer.safetensors", dict_of("model.w", scalar(4)), "9001");
     const char *foreign = file_of("foreign.safetensors", dict_of("model.v", scalar(4)), "1");
     const char *missing = scratch_path("missing.safetensors");
     int64_t before = live_bytes(), allocated = allocated_bytes();
@@ -287,7 +289,7 @@ EXAMPLE(resume, "the weights alone load from a checkpoint, or from a plain state
     expect(allocated_bytes() - allocated < 1 << 17, "the optimizer's state was read too");
     expect_number(get(probe->w, 0), 2);
     expect_success(kn_load_weights(model, plain, fresh_error()));
-    expect_error(kn_load_weights(model, newer, fresh_error()), "1.5e9");
+    expect_error(kn_load_weights(model, newer, fresh_error()), "9001");
     expect_error(kn_load_weights(model, foreign, fresh_error()), "foreign.safetensors: ");
     expect_error(kn_load_weights(model, missing, fresh_error()), "missing.safetensors: ");
     expect_number(get(probe->w, 0), 3);

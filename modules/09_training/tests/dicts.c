@@ -112,6 +112,20 @@ void check_dict(Site site, const KnDict *got, const KnDict *want) {
             fail_at(site, "should not have '%s'", got->entries[i].name);
 }
 
+static KnScope result_scope;
+
+void begin_result(void) {
+    result_scope = kn_scope_open();
+}
+
+KnDict *end_result(Site site, KnDict *result) {
+    int64_t before = live_bytes();
+    kn_scope_return(result_scope, result);
+    if (live_bytes() != before)
+        fail_at(site, "left more than its result in the caller's scope");
+    return result;
+}
+
 static KnError error;
 
 KnError *fresh_error(void) {

@@ -34,6 +34,11 @@ KnDict *snapshot(const KnTrainer *trainer);
 #define expect_dict(got, want) check_dict(SITE(#got), got, want)
 void check_dict(Site site, const KnDict *got, const KnDict *want);
 
+/// The dict that `call` returns, which must be all that the call leaves in its caller's scope.
+#define only_result(call) (begin_result(), end_result(SITE(#call), call))
+void begin_result(void);
+KnDict *end_result(Site site, KnDict *result);
+
 /// Where the tests have errors written. Using it clears it.
 KnError *fresh_error(void);
 

@@ -121,7 +121,7 @@ SEEDED(accuracy, "each target adds to one cell, and the accuracy is the diagonal
         counted++;
     }
     int64_t before = live_bytes();
-    expect_number(kn_accuracy(logits, targets), counted ? right / counted : NAN);
+    expect_number(kn_accuracy(logits, targets), counted > 0 ? right / counted : NAN);
     kn_confusion_add(matrix, logits, targets);
     expect(live_bytes() == before, "something was left in the caller's scope");
     expect_tensor(emit("matrix", matrix), want);

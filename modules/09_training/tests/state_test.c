@@ -236,13 +236,8 @@ EXAMPLE(load_file, "a bad file is an error, and not the end of the program") {
 
 TORCH(load_file, "pytorch", "a file saved from PyTorch gives PyTorch's outputs") {
     KnModule *model = pytorch_model();
-    KnScope scope = kn_scope_open();
-    int64_t before = live_bytes();
-    KnDict *state = kn_load_file(PYTORCH_FILE, fresh_error());
+    KnDict *state = only_result(kn_load_file(PYTORCH_FILE, fresh_error()));
     expect_success(state && kn_load_state_dict(model, state, fresh_error()));
-    int64_t held = live_bytes() - before;
-    kn_scope_return(scope, state);
-    expect(live_bytes() - before == held, "more than the dict was left in the caller's scope");
     expect_torch(kn_forward(model, torch_input("x")), "out");
 }
 

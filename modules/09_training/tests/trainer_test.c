@@ -55,12 +55,14 @@ EXAMPLE(trainer, "options that make no sense are refused") {
     valid.steps = 3;
     KnLoader *loader_with_no_batches =
         kn_loader(valid.loader->dataset, (KnLoaderOptions){.batch_size = 5, .drop_last = true});
-    KnOptimizer *optimizer_of_another_model = descent(&probe_new(1)->module, 1);
+    KnOptimizer *optimizer_with_an_extra_parameter = descent(valid.model, 1);
+    kn_add_sgd_group(optimizer_with_an_extra_parameter, KN_TENSORS(scalar(1)), 1,
+                     (KnSgdOptions){0});
     expect_refused(options.model = NULL);
     expect_refused(options.optimizer = NULL);
     expect_refused(options.loader = NULL);
     expect_refused(options.loader = loader_with_no_batches);
-    expect_refused(options.optimizer = optimizer_of_another_model);
+    expect_refused(options.optimizer = optimizer_with_an_extra_parameter);
     expect_refused(options.steps = 0);
     expect_refused(options.epochs = 1);
     expect_refused(options.epochs = -1);

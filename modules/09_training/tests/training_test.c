@@ -73,16 +73,21 @@ EXAMPLE(fit, "a run takes its steps, stops when asked, and goes on when called a
     hint("callback-piles-up");
     int64_t bytes_gained_per_epoch = watcher.live_bytes[3] - watcher.live_bytes[1];
     expect_int(bytes_gained_per_epoch, 0);
+    hint(NULL);
+    given("then a new trainer, with no after_step, is fitted");
+    trainer = kn_trainer(options);
+    expect_success(kn_fit(trainer, fresh_error()));
+    expect_int(trainer->step, 6);
 }
 
 EXAMPLE(fit, "it saves at the start, at each multiple of checkpoint_every, and at the end") {
     Watcher watcher = {0};
     KnTrainer *trainer = watched(saving_run("run.safetensors", 3, 2), &watcher);
+    hint("when-to-save");
     expect_success(kn_fit(trainer, fresh_error()));
     KnTensor *step_on_disk_during_each_callback = filled(KN_SHAPE(3), KN_INT64, 0);
     for (int i = 0; i < 3; i++)
         set(step_on_disk_during_each_callback, i, (double)watcher.saved_step[i]);
-    hint("when-to-save");
     expect_tensor(step_on_disk_during_each_callback, ints(KN_SHAPE(3), 0, 0, 2));
     int64_t step_on_disk_at_the_end = step_in(trainer->options.checkpoint_path);
     expect_int(step_on_disk_at_the_end, 3);
@@ -108,11 +113,12 @@ EXAMPLE(fit, "a run that is finished on disk takes no step") {
 EXAMPLE(fit, "a file that cannot be loaded stops the run, and is left as it is") {
     KnTrainer *trainer = kn_trainer(saving_run("run.safetensors", 3, 0));
     given("the path holds a checkpoint from step 2 in a newer format");
-    plant(trainer, 2, "1.5e9");
+    plant(trainer, 2, "9001");
     hint("checkpoint-overwritten");
-    expect_error(kn_fit(trainer, fresh_error()), "1.5e9");
+    expect_error(kn_fit(trainer, fresh_error()), "9001");
     expect_int(trainer->step, 0);
-    expect_int(step_in(trainer->options.checkpoint_path), 2);
+    int64_t step_on_disk = step_in(trainer->options.checkpoint_path);
+    expect_int(step_on_disk, 2);
 }
 
 EXAMPLE(fit, "a save that fails stops the run") {
@@ -140,7 +146,8 @@ EXAMPLE(fit, "a step that diverges ends the run, and the last good checkpoint st
     expect_error(kn_fit(trainer, fresh_error()), "diverged");
     expect_mention("42");
     expect(watcher.n_calls == 1, "after_step was called %d times, expected once", watcher.n_calls);
-    expect_int(step_in(trainer->options.checkpoint_path), 7);
+    int64_t step_on_disk = step_in(trainer->options.checkpoint_path);
+    expect_int(step_on_disk, 7);
 }
 
 TORCH(fit, "training", "a whole run follows PyTorch's loss curve") {
@@ -175,7 +182,8 @@ SEEDED(fit, "a run that is stopped and started again ends with the same bits") {
     const char *path = scratch_path("run.safetensors");
     fitted(setup, 1, path, stop);
     hint("when-to-save");
-    expect_int(step_in(path), stop);
+    int64_t step_on_disk = step_in(path);
+    expect_int(step_on_disk, stop);
     KnDict *the_resumed_run = snapshot(fitted(setup, 2, path, 0));
     expect_dict(the_resumed_run, uninterrupted);
     emit("step", entry(the_resumed_run, "step"));
