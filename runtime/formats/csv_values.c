@@ -153,12 +153,41 @@ static bool check_variety(Reader *reader, const Column *column) {
                   reader->n_rows, avoid(reader, column).text);
 }
 
-/// "Red", "red" and "red." are one value typed three ways. Single letters may be codes.
+enum { ACCENTED = -1 }; // a letter followed by accents that are characters of their own
+
+static bool is_accent(const char *c) { // U+0300 to U+036F
+    return c[0] == '\xcc' || (c[0] == '\xcd' && (unsigned char)c[1] < 0xb0);
+}
+
+/// Takes one letter from valid UTF-8, as a number that is the same in either case and width.
+static int take_letter(const char **text) {
+    int letter = (unsigned char)*(*text)++;
+    if (letter >= 0xc0)
+        letter &= 0x7f >> __builtin_clz(~((unsigned)letter << 24));
+    while ((**text & 0xc0) == 0x80)
+        letter = letter << 6 | (*(*text)++ & 0x3f);
+    for (; is_accent(*text); *text += 2)
+        letter = ACCENTED;
+    if (letter >= 0xff01 && letter <= 0xff5e)
+        letter -= 0xff01 - '!';
+    return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
+}
+
+static bool is_word_end(const char *c) {
+    return c[0] == '\0' || (c[0] == '.' && c[1] == '\0');
+}
+
+/// "Red", "red" and "red." are one value typed three ways, and "é" can be one character or two.
+/// Single letters may be codes.
 static bool is_same_word(const char *a, const char *b) {
-    size_t m = strlen(a), n = strlen(b);
-    m -= a[m - 1] == '.';
-    n -= b[n - 1] == '.';
-    return m == n && m > 1 && strncasecmp(a, b, m) == 0;
+    int length = 0;
+    for (; !is_word_end(a) && !is_word_end(b); length++) {
+        int x = take_letter(&a), y = take_letter(&b);
+        bool two_encodings = (x == ACCENTED && y >= 0xc0) || (y == ACCENTED && x >= 0xc0);
+        if (!two_encodings && (x != y || (x == ACCENTED && memcmp(a - 3, b - 3, 3) != 0)))
+            return false;
+    }
+    return length > 1 && is_word_end(a) && is_word_end(b);
 }
 
 static bool check_spelling(Reader *reader, const Column *column) {

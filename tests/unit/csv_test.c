@@ -77,6 +77,8 @@ static const char *const refused[][2] = {
     {"x;y\n1.5;a\n2,5;b\n", "has a decimal comma"},
     {"x,y\n5 kg,a\n6 kg,b\n", "not a plain number"},
     {"x,y\n1,Yes\n2,yes\n", "spell them alike"},
+    {"x,y\n1,caf\xc3\xa9\n2,cafe\xcc\x81\n", "spell them alike"},
+    {"x,y\n1,no\n2,\xef\xbc\xae\xef\xbd\x8f\n", "spell them alike"},
     {"x,y\n1,a\n2,a\n", "two classes"},
     {"x,y\n1,a\n2,b\n3,a\n4,b\n10,Summe\n", "line 6 holds the totals"},
     {"x,y\n1,\xe9t\n", "line 2 is not UTF-8"},
