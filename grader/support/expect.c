@@ -130,6 +130,14 @@ void check_shape(Site site, KnShape got, KnShape want) {
                 kn_shape_text(got).text);
 }
 
+// Fresh memory is all ones. That is a NaN, and arithmetic carries its payload along, while a NaN
+// that arithmetic makes has a payload of zeros.
+static bool is_unwritten(double value) {
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return isnan(value) && (bits >> 29 & 0x3fffff) == 0x3fffff;
+}
+
 KN_NORETURN static void fail_on_element(Site site, const KnTensor *got, const KnTensor *want,
                                         int64_t i) {
     ValuesText wanted = values_text(want, i), actual = values_text(got, i);
@@ -139,8 +147,8 @@ KN_NORETURN static void fail_on_element(Site site, const KnTensor *got, const Kn
     if (elements(want->shape) > 6 || strcmp(wanted.text, actual.text) == 0)
         append(where, sizeof where, "\nfirst difference at %s: expected %.8g, got %.8g",
                kn_shape_text(index).text, get(want, i), get(got, i));
-    if (isnan(get(got, i)) && !*note->hint)
-        append(where, sizeof where, "\n(in the tests, memory that was never written reads as nan)");
+    if (is_unwritten(get(got, i)))
+        append(where, sizeof where, "\n(that nan comes from memory that was never written)");
     fail_at(site, "expected  %s\ngot       %s%s", wanted.text, actual.text, where);
 }
 
