@@ -1,0 +1,203 @@
+// What module 10's test files share.
+#pragma once
+
+#include <stdio.h>
+
+#include "convolution.h"
+#include "gradients.h"
+
+/// One image of one channel: image(2, 2, 1, 2, 3, 4).
+#define image(height, width, ...) floats(KN_SHAPE(1, 1, height, width), __VA_ARGS__)
+
+/// The input position under a tap, which may be on padding.
+static inline int64_t position_under(KnAxis axis, int64_t o, int64_t tap) {
+    return o * axis.stride + tap * axis.dilation - axis.padding;
+}
+
+/// The element of a plane that lies under a tap, or -1 for padding. Positions and taps are numbered
+/// row by row.
+static inline int64_t pixel_under(KnWindow window, int64_t position, int64_t tap) {
+    KnAxis h = window.height, w = window.width;
+    int64_t row = position_under(h, position / w.out, tap / w.kernel);
+    int64_t column = position_under(w, position % w.out, tap % w.kernel);
+    return row < 0 || row >= h.in || column < 0 || column >= w.in ? -1 : row * w.in + column;
+}
+
+/// `axis` with its `out`, found by sliding the window until it falls off.
+static inline KnAxis counted(KnAxis axis) {
+    axis.out = 0;
+    while (position_under(axis, axis.out, axis.kernel - 1) < axis.in + axis.padding)
+        axis.out++;
+    return axis;
+}
+
+static inline void show_axis(const char *name, KnAxis a) {
+    given("%s: in %d, kernel %d, stride %d, padding %d, dilation %d, out %d", name, (int)a.in,
+          (int)a.kernel, (int)a.stride, (int)a.padding, (int)a.dilation, (int)a.out);
+}
+
+static inline KnWindow shown_window(KnAxis height, KnAxis width) {
+    KnWindow window = {counted(height), counted(width)};
+    show_axis("height", window.height);
+    show_axis("width", window.width);
+    return window;
+}
+
+/// The same on both axes, with a dilation of 1.
+static inline KnWindow square_window(int64_t in, int64_t kernel, int64_t stride, int64_t padding) {
+    KnAxis axis = {in, kernel, stride, padding, .dilation = 1};
+    return shown_window(axis, axis);
+}
+
+static inline KnAxis draw_axis(int most_in, bool pooling) {
+    KnAxis axis = {0};
+    while (axis.out == 0) {
+        axis.in = draw_int(1, most_in);
+        axis.kernel = draw_int(1, 3);
+        axis.stride = draw_bool() ? 1 : draw_int(2, 3);
+        axis.padding = draw_int(0, pooling ? (int)axis.kernel / 2 : 2);
+        axis.dilation = pooling ? 1 : draw_int(1, 2);
+        axis = counted(axis);
+    }
+    return axis;
+}
+
+/// Over an image of at most `most_in` each way. Late cases may be much wider than that.
+static inline KnWindow draw_window(int most_in, bool pooling) {
+    KnAxis height = draw_axis(most_in, pooling);
+    return shown_window(height,
+                        draw_axis(most_in > 4 && case_number() > 36 ? 40 : most_in, pooling));
+}
+
+static inline int64_t taps_in(KnWindow window) {
+    return window.height.kernel * window.width.kernel;
+}
+
+static inline int64_t positions_in(KnWindow window) {
+    return window.height.out * window.width.out;
+}
+
+static inline int64_t pixels_in(KnWindow window) {
+    return window.height.in * window.width.in;
+}
+
+static inline KnShape input_shape(int64_t batch, int64_t channels, KnWindow window) {
+    return KN_SHAPE(batch, channels, window.height.in, window.width.in);
+}
+
+static inline KnShape output_shape(int64_t batch, int64_t channels, KnWindow window) {
+    return KN_SHAPE(batch, channels, window.height.out, window.width.out);
+}
+
+/// One or two images, and at times none.
+static inline int64_t draw_batch(void) {
+    return case_number() % 13 == 12 ? 0 : draw_int(1, 2);
+}
+
+/// A kernel's input: contiguous, and often at an offset.
+static inline KnTensor *drawn(const char *name, KnShape shape) {
+    return shown(name, draw_tensor(.shape = shape, .layout = ROW_MAJOR));
+}
+
+/// An op's input, in any layout that can have a gradient.
+static inline KnTensor *drawn_strided(const char *name, KnShape shape) {
+    return shown(name, draw_tensor(.shape = shape, .layout = NO_REPEATS));
+}
+
+/// A kernel's result: contiguous, at an offset, and with every bit set, which is NaN.
+static inline KnTensor *unwritten_as(KnShape shape, KnDType dtype) {
+    int64_t strides[KN_MAX_DIMS];
+    kn_contiguous_strides(shape, strides);
+    return writable(strided(shape, dtype, strides, 1));
+}
+
+static inline KnTensor *unwritten(KnShape shape) {
+    return unwritten_as(shape, KN_FLOAT32);
+}
+
+static inline KnPair torch_pair(const char *name) {
+    KnShape pair = torch_shape(name);
+    return (KnPair){(int)pair.size[0], (int)pair.size[1]};
+}
+
+/// The window of a TORCH case, over the last two dimensions of x.
+static inline KnWindow torch_window(KnShape x, KnPair kernel) {
+    KnPair stride = torch_pair("stride"), padding = torch_pair("padding");
+    KnPair dilation = torch_has("dilation") ? torch_pair("dilation") : KN_SQUARE(1);
+    KnAxis h = {x.size[x.ndim - 2], kernel.height, stride.height, padding.height,
+                .dilation = dilation.height};
+    KnAxis w = {x.size[x.ndim - 1], kernel.width, stride.width, padding.width,
+                .dilation = dilation.width};
+    return (KnWindow){counted(h), counted(w)};
+}
+
+/// A TORCH case's tensor as a kernel needs it, or NULL.
+static inline KnTensor *torch_contiguous(const char *name) {
+    use_device(KN_CPU);
+    return torch_has(name) ? shown(name, torch_tensor(name)) : NULL;
+}
+
+/// A gradient is right if it gives the same answer as the forward pass to "how much does
+/// sum(grad × out) change along this direction?". These sums are such answers.
+static inline double dot(const KnTensor *a, const KnTensor *b) {
+    double sum = 0;
+    for (int64_t i = 0, n = elements(a->shape); i < n; i++)
+        sum += get(a, i) * get(b, i);
+    return sum;
+}
+
+#define LONG_SUM ((Tolerance){1e-3, 1e-4})
+
+/// Zeros for the tests that count bytes.
+static inline KnTensor *zeros_named(const char *name, KnShape shape) {
+    given("%s has the shape %s", name, kn_shape_text(shape).text);
+    return kn_zeros(shape);
+}
+
+/// Fails if `bytes` is more than `count` floats take, with room for structs and nodes.
+#define expect_floats(what, bytes, count)                                                          \
+    expect((bytes) <= 4 * (int64_t)(count) + 8000, "%s: %lld bytes, expected about %lld", what,    \
+           (long long)(bytes), 4 * (long long)(count))
+
+/// Checks the most memory that a statement has live at once.
+#define expect_peak(count, ...)                                                                    \
+    do {                                                                                           \
+        kn_reset_peak_memory();                                                                    \
+        int64_t live_before = live_bytes();                                                        \
+        __VA_ARGS__;                                                                               \
+        expect_floats("the most memory in use during " #__VA_ARGS__,                               \
+                      kn_memory_stats().peak_bytes - live_before, count);                          \
+    } while (0)
+
+/// Checks what a statement leaves live.
+#define expect_kept(count, ...)                                                                    \
+    do {                                                                                           \
+        int64_t live_before = live_bytes();                                                        \
+        __VA_ARGS__;                                                                               \
+        expect_floats("still in use after " #__VA_ARGS__, live_bytes() - live_before, count);      \
+    } while (0)
+
+/// For the result of an op on leaves.
+static inline void expect_one_node(const KnTensor *out) {
+    expect(out->node, "the result has no node: was it recorded?");
+    for (int i = 0; i < out->node->n_inputs; i++)
+        expect(!out->node->inputs[i].node, "the op records more than one node");
+    expect(is_row_major(out), "the result is not row-major");
+}
+
+/// The keys of a layer's state dict: "weight, bias". Each tensor must have the layer as its only
+/// owner.
+static inline const char *state_names(KnModule *layer) {
+    KnScope scope = kn_scope_open();
+    KnDict *state = kn_named_tensors(layer, (KnListing){true, true, true});
+    char names[KN_MESSAGE_SIZE] = "";
+    for (int i = 0, used = 0; i < state->count && used < KN_MESSAGE_SIZE; i++) {
+        const KnEntry *entry = &state->entries[i];
+        used += snprintf(names + used, sizeof names - used, "%s%s", i ? ", " : "", entry->name);
+        expect(kn_references(entry->value) == 2,
+               "%s has an owner besides its layer: was it made in a scope of its own?",
+               entry->name);
+    }
+    kn_scope_close(scope);
+    return kn_scope_format("%s", names);
+}
