@@ -5,8 +5,10 @@
 
 #include "display/terminal.h"
 #include "formats/file.h"
+#include "profile.h"
 
 void exit_with(const KnError *error) {
+    cancel_profile();
     fflush(stdout);
     fprintf(stderr, "%s\n", error->message);
     exit(EXIT_FAILURE);

@@ -62,10 +62,11 @@ typedef struct {
     int stream_runs;
 } KnRooflineOptions;
 
-/// 240 blocks share out evenly among most numbers of threads. The floats take 256 MB.
+/// 240 blocks share out evenly among most numbers of threads. The floats take 300 MB, which is
+/// also too much for the allocator to keep once they are freed.
 #define KN_ROOFLINE_DEFAULTS                                                                       \
     ((KnRooflineOptions){                                                                          \
-        .blocks = 240, .steps = 4000, .fma_runs = 200, .floats = 64000000, .stream_runs = 10})
+        .blocks = 240, .steps = 4000, .fma_runs = 200, .floats = 75000000, .stream_runs = 10})
 
 /// kn_peak_flops and then kn_peak_bandwidth, on memory of its own, which it sets to ones first and
 /// frees before it returns. Fails unless every option is at least 1.
