@@ -6,7 +6,7 @@
 #     install_command ...   the command that installs these parts here
 
 CC=${CC:-cc}
-REQUIRED='compiler binutils pkg-config check jansson zlib libcsv'
+REQUIRED='compiler binutils pkg-config check jansson zlib libcsv pcre2'
 WANTED='sanitizers gnuplot curl'
 FOR_LINT='clang-format clang-tidy shellcheck python'
 SANITIZE='-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -DKN_SANITIZE'
@@ -65,6 +65,7 @@ have() {
     jansson) links_library jansson jansson.h '!json_object()' ;;
     zlib) links_library zlib zlib.h '!zlibVersion()' ;;
     libcsv) links_libcsv ;;
+    pcre2) links_library libpcre2-8 pcre2posix.h 0 ;;
     sanitizers) runs sanitizer/asan_interface.h 0 "$SANITIZE" ;;
     openmp) runs omp.h '!omp_get_max_threads()' -fopenmp ;;
     gnuplot) gnuplot --version >/dev/null 2>&1 ;;
@@ -92,6 +93,7 @@ describe() {
     jansson) title=Jansson apt=libjansson-dev dnf=jansson-devel ;;
     zlib) apt=zlib1g-dev dnf=zlib-devel ;;
     libcsv) apt=libcsv-dev dnf=libcsv-devel ;;
+    pcre2) title=PCRE2 apt=libpcre2-dev dnf=pcre2-devel ;;
     sanitizers) cost='memory errors can go unnoticed' && describe_sanitizers ;;
     openmp) title=OpenMP cost='kernels use one core' apt=libgomp1 dnf=libgomp brew='' ;;
     gnuplot) apt=gnuplot-nox cost='no curves are drawn and no pictures are saved' ;;
