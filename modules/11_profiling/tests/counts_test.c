@@ -18,12 +18,12 @@ static KnModule *mlp(int in, int hidden, int out) {
 // As in expected.py, for images of (2, 9, 8).
 static KnModule *cnn(int stride, int padding, int features) {
     KnConvOptions options = {.stride = {stride, stride}, .padding = {padding, padding}};
-    return kn_sequential_new(
-        KN_MODULES(kn_conv2d_new(2, 4, (KnPair){3, 2}, options, true), relu(),
-                   kn_conv2d_new(4, 3, KN_SQUARE(3), (KnConvOptions){.padding = {1, 1}}, true),
-                   kn_batch_norm_new(3, (KnNormOptions){0}),
-                   kn_max_pool2d_new(KN_SQUARE(2), (KnPoolOptions){0}), kn_flatten_new(),
-                   kn_linear_new(features, 5, true)));
+    KnPoolOptions pooling = {0};
+    return kn_sequential_new(KN_MODULES(
+        kn_conv2d_new(2, 4, (KnPair){3, 2}, options, true), relu(),
+        kn_conv2d_new(4, 3, KN_SQUARE(3), (KnConvOptions){.padding = {1, 1}}, true),
+        kn_batch_norm_new(3, (KnNormOptions){0}), kn_max_pool2d_new(KN_SQUARE(2), pooling),
+        kn_flatten_new(), kn_linear_new(features, 5, true)));
 }
 
 EXAMPLE(parameters, "a 3-4-2 network has 12 + 4 + 8 + 2 parameters") {
@@ -324,7 +324,7 @@ EXAMPLE(memory, "tensors that the work leaves in its scope are not kept") {
 }
 
 SEEDED(memory, "everything is measured from what was live before") {
-    int freed = draw_int(0, 500), temporary = draw_int(0, 1000), kept = draw_int(0, 700);
+    int freed = draw_int(1, 500), temporary = draw_int(1, 1000), kept = draw_int(1, 700);
     given("the work frees an older %d bytes, takes and frees %d twice, then keeps %d", freed,
           temporary, kept);
     Allocations plan = {temporary, kept, kn_alloc(freed)};

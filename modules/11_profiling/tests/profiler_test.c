@@ -67,7 +67,7 @@ SEEDED(table, "each row sums its kernel's events, and the timeline has the first
     int max_events = draw_int(0, 12), count = draw_int(0, 20);
     given("max_events = %d, and %d events", max_events, count);
     KnProfiler *profiler = kn_profiler_new(max_events);
-    KnProfileEvent events[20];
+    KnProfileEvent events[20] = {0};
     for (int i = 0; i < count; i++)
         kn_profiler_record(profiler, events[i] = draw_event());
     expect_int(profiler->n_events, count < max_events ? count : max_events);
@@ -224,6 +224,8 @@ EXAMPLE(trace, "an event becomes an entry, with its times in microseconds") {
 
 EXAMPLE(trace, "the file holds the trace, and a bad path is returned as an error") {
     KnProfiler *profiler = one_product();
+    given("and one zip, which starts at 61.2345678 s");
+    kn_profiler_record(profiler, (KnProfileEvent){"zip", 61.2345678, .seconds = 1e-7});
     const char *path = scratch_path("trace.json"), *nowhere = scratch_path("missing/trace.json");
     KnError error = {""};
     expect_bool(kn_export_chrome_trace(profiler, path, &error), true);
