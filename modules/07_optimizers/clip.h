@@ -11,8 +11,8 @@
 void kn_add_squares_cpu(KnTensor *total, const KnTensor *x);
 KN_KERNEL(add_squares);
 
-/// Shortens the gradients to a norm of at most `max_norm`, and returns the norm that they had. Like
-/// torch.nn.utils.clip_grad_norm_.
+/// Shortens the gradients to a norm of at most `max_norm`, and returns the norm that they had.
+/// Like torch.nn.utils.clip_grad_norm_.
 ///
 /// The norm is that of all the gradients as one long vector. They are on one device. Parameters
 /// with no `grad` are skipped, and with none left the norm is 0. If max_norm / (norm + 1e-6) is

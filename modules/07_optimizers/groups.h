@@ -10,7 +10,7 @@
 
 #include "autograd.h"
 
-/// Adds to `state`, under names of its choice other than "step", the tensors that a method keeps
+/// Adds to `state`, under names of any length other than "step", the tensors that a method keeps
 /// for `parameter`, as they are before its first update. They may have any shapes and dtypes.
 typedef void KnInitState(KnDict *state, const KnTensor *parameter, const void *options);
 
@@ -61,7 +61,8 @@ typedef struct {
 ///   - it is float32 and contiguous (at any offset), and has no node;
 ///   - its `grad` is NULL, or float32, contiguous and of the same shape, as backward leaves it.
 ///
-/// It need not require a gradient: a frozen parameter never gets one, and so stays as it is.
+/// It may be frozen. Nothing in this module reads `requires_grad`: only `grad` decides whether a
+/// parameter is updated, and one that was frozen after a backward pass still has it.
 void kn_check_parameter(const char *op, const KnTensor *parameter, int number);
 
 /// kn_check_parameter for each one, numbered from 0. Also fails if the same pointer is listed
@@ -90,6 +91,8 @@ void kn_add_param_group(KnOptimizer *optimizer, KnTensors parameters, double lr,
 ///
 /// The first call for a slot makes it: "step", an int64 scalar on the CPU that counts the
 /// parameter's updates and so starts at 0, and then whatever the group's `init_state` adds.
+///
+/// Fails, with `slot` in the message, unless it is from 0 to n_slots - 1.
 KnDict *kn_parameter_state(KnOptimizer *optimizer, int slot);
 
 /// A new dict with the state of every slot, in order, each tensor under "SLOT.NAME": "0.step",
@@ -113,6 +116,7 @@ void kn_zero_grad(KnOptimizer *optimizer);
 /// group's `update` once. Like Optimizer.step.
 ///
 ///   - A parameter with no `grad` is skipped: its count stands still, and no state is made for it.
+///   - A learning rate of 0 skips nothing: the count and the method's state still advance.
 ///   - Each update runs in a scope of its own with recording off. Afterwards recording is as it
 ///     was, and the gradients are still there.
 ///   - Once a parameter has its state, kn_step itself allocates nothing for it.

@@ -83,6 +83,8 @@ typedef struct {
 /// With `decoupled_weight_decay`, which the next exercise tests, the first line is instead
 ///
 ///     g = grad,  w = w * (1 - lr * weight_decay)
+///
+/// 1 - beta and 1 - beta^step are worked out in double, so a beta2 of 0.999999 is still accurate.
 void kn_adam_cpu(KnTensor *parameter, KnTensor *exp_avg, KnTensor *exp_avg_sq, const KnTensor *grad,
                  double lr, int64_t step, KnAdamOptions options);
 KN_KERNEL(adam);

@@ -77,6 +77,8 @@ static KnDict *new_state(const KnGroup *group, const KnTensor *parameter) {
 }
 
 KnDict *kn_parameter_state(KnOptimizer *optimizer, int slot) {
+    kn_require(slot >= 0 && slot < optimizer->n_slots, "parameter_state",
+               "slot %d is out of range for %d parameters", slot, optimizer->n_slots);
     KnSlot *own = &optimizer->slots[slot];
     if (!own->state)
         own->state = kn_retain(new_state(&optimizer->groups[own->group], own->parameter));

@@ -37,6 +37,14 @@ EXAMPLE(clip, "a short gradient is left as it is") {
     expect_tensor_within(w->grad, floats(KN_SHAPE(2), 3, -4), EXACT);
 }
 
+EXAMPLE(clip, "the factor is max_norm / (norm + 1e-6), even where the two norms are equal") {
+    KnTensor *w = owner_of(shown("grad", scalar(1e-6)));
+    given("max_norm = 1e-6");
+    kn_clip_grad_norm(KN_TENSORS(w), 1e-6);
+    hint("margin-forgotten");
+    expect_tensor_within(w->grad, scalar(5e-7), ((Tolerance){0, 1e-5}));
+}
+
 EXAMPLE(clip, "with no gradients the norm is 0") {
     KnTensor *no_grad = parameter(scalar(1));
     expect_number(kn_clip_grad_norm(KN_TENSORS(no_grad), 1), 0);
@@ -46,14 +54,20 @@ EXAMPLE(clip, "with no gradients the norm is 0") {
 
 EXAMPLE(clip, "a gradient whose square is too large for a float is still clipped") {
     KnTensor *w = owner_of(shown("grad", floats(KN_SHAPE(2), 3e25, -4e25)));
+    KnTensor *total = writable(filled(KN_SCALAR, KN_FLOAT64, 0));
+    kn_add_squares_cpu(total, w->grad);
+    double sum_of_squares = get(total, 0);
+    suspect_number("squares-in-float", INFINITY);
+    expect_number(sum_of_squares, 25e50);
     given("max_norm = 1");
     double norm = kn_clip_grad_norm(KN_TENSORS(w), 1);
-    suspect_number("squares-in-float", INFINITY);
+    suspect_number("root-in-float", INFINITY);
     expect_number(norm, 5e25);
     expect_tensor(w->grad, floats(KN_SHAPE(2), 0.6, -0.8));
 }
 
 EXAMPLE(clip, "a norm that is not finite is returned, and nothing is changed") {
+    hint("infinite-norm-clipped");
     const double bad[] = {INFINITY, NAN};
     for (int i = 0; i < 2; i++) {
         forget_given();

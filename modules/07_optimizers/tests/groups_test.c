@@ -249,6 +249,32 @@ EXAMPLE(state, "names stay whole in a long list") {
     expect_int(state->count, 202);
 }
 
+#define LONG_NAME                                                                                  \
+    "the_running_average_of_the_squared_gradient_along_each_row_of_the_matrix_"                    \
+    "from_before_the_bias_correction_and_without_any_weight_decay"
+
+static void init_long_name(KnDict *state, const KnTensor *w, const void *options) {
+    (void)options;
+    kn_dict_set(state, LONG_NAME, kn_full_like(w, 0));
+}
+
+EXAMPLE(state, "a method's names may be long") {
+    KnOptimizer *optimizer = kn_optimizer_new();
+    KnMethod method = {init_long_name, spy_update};
+    kn_add_param_group(optimizer, KN_TENSORS(pair()), 0.5, method, (KnArgs){0});
+    hint("name-cut-short");
+    const KnDict *state = kn_optimizer_state(optimizer);
+    expect_text(names_in(state), "0.step 0." LONG_NAME);
+}
+
+EXAMPLE(state, "a slot that does not exist is refused by its number") {
+    KnOptimizer *optimizer = optimizer_of(KN_TENSORS(pair(), pair()));
+    given("two parameters");
+    hint("slot-unchecked");
+    expect_failure(kn_parameter_state(optimizer, 2), "2");
+    expect_failure(kn_parameter_state(optimizer, -1), "-1");
+}
+
 SEEDED(state, "the whole state holds each slot's own tensors, numbered across the groups") {
     Grouped drawn = draw_grouped();
     given("init_state adds \"notes\", filled with the group's option");
@@ -326,10 +352,23 @@ EXAMPLE(step, "only the gradient decides, whether or not the parameter is frozen
     KnOptimizer *optimizer = optimizer_of(KN_TENSORS(frozen, frozen_late));
     frozen_late->requires_grad = false;
     given("two frozen parameters; the second still has a gradient");
+    hint("frozen-skipped");
     take_step(optimizer);
     expect_int(spy.n_updates, 1);
     kn_zero_grad(optimizer);
     expect(!frozen_late->grad, "kn_zero_grad left the gradient there");
+}
+
+EXAMPLE(step, "a learning rate of 0 is still an update") {
+    KnOptimizer *optimizer = optimizer_of(KN_TENSORS(pair_with_grad()));
+    add_group(optimizer, KN_TENSORS(pair_with_grad()), 0, 7);
+    optimizer->lr_scale = 0;
+    given("two groups with lr = 0.5 and lr = 0, and lr_scale = 0");
+    hint("zero-rate-skipped");
+    take_step(optimizer);
+    expect_int(spy.n_updates, 2);
+    KnUpdate second = spy.updates[1];
+    expect_int(second.step, 1);
 }
 
 EXAMPLE(step, "between steps, a group may be added and a learning rate changed") {

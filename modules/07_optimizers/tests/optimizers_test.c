@@ -214,6 +214,15 @@ SEEDED(sgd, "a restored optimizer continues bit for bit") {
     expect_exact_resume(two_sgd_groups);
 }
 
+EXAMPLE(sgd, "with a learning rate of 0, the buffer still takes the gradient in") {
+    given("lr = 0, momentum = 0.5, one step with grad = [0.5, -2.0]");
+    KnSgdOptions options = {.momentum = 0.5};
+    KnOptimizer *optimizer = kn_sgd(KN_TENSORS(starting_weights()), 0, options);
+    hint("zero-rate-skipped");
+    kn_step(optimizer);
+    expect_tensor(entry(kn_optimizer_state(optimizer), "0.momentum_buffer"), two(0.5, -2));
+}
+
 // adam
 
 EXAMPLE(adam, "the first step moves each weight by the learning rate") {
@@ -255,6 +264,27 @@ EXAMPLE(adam, "a gradient as small as eps gets half a step, and 0 gets none") {
     kn_step(kn_adam(KN_TENSORS(weights), 0.1, KN_ADAM_DEFAULTS));
     hint("eps-misplaced");
     expect_tensor(weights, two(0.95, 1));
+}
+
+EXAMPLE(adam, "a beta2 very near 1 loses no accuracy") {
+    KnTensor *weights = starting_weights();
+    given("lr = 0.1, beta2 = 0.999999, grad = [0.5, -2.0], weights start at [1.0, 1.0]");
+    KnAdamOptions options = KN_ADAM_DEFAULTS;
+    options.beta2 = 0.999999;
+    KnOptimizer *optimizer = kn_adam(KN_TENSORS(weights), 0.1, options);
+    kn_step(optimizer);
+    hint("corrections-in-float");
+    expect_tensor(weights, two(0.9, 1.1));
+    KnTensor *exp_avg_sq = entry(kn_optimizer_state(optimizer), "0.exp_avg_sq");
+    expect_tensor_within(exp_avg_sq, two(2.5e-7, 4e-6), ((Tolerance){0, 1e-4}));
+}
+
+EXAMPLE(adam, "with a learning rate of 0, the averages still take the gradient in") {
+    given("lr = 0, beta1 = 0.9, one step with grad = [0.5, -2.0]");
+    KnOptimizer *optimizer = kn_adam(KN_TENSORS(starting_weights()), 0, KN_ADAM_DEFAULTS);
+    hint("zero-rate-skipped");
+    kn_step(optimizer);
+    expect_tensor(entry(kn_optimizer_state(optimizer), "0.exp_avg"), two(0.05, -0.2));
 }
 
 EXAMPLE(adam, "a NaN in the gradient shows in its own weight, and in no other") {
