@@ -49,7 +49,8 @@ KnBatch kn_fetch(const KnDataset *dataset, const KnTensor *indices, KnRandom ran
 
 // Exercise: tensors
 
-/// The dataset whose example i is x[i] and y[i]. Like TensorDataset. It copies neither tensor.
+/// The dataset whose example i is x[i] and y[i]. Like TensorDataset. It copies neither tensor,
+/// and the two may be on different devices.
 ///
 /// A batch is new row-major tensors, each on the device and of the dtype of its source, with one
 /// exception. A uint8 x holds pixels, and is fetched as float32 divided by 255.
@@ -63,6 +64,8 @@ KnDataset *kn_tensor_dataset(KnTensor *x, KnTensor *y);
 ///
 /// Its draws are unrelated to those of `random`, and to those of a fork with any other seed, key or
 /// chain of keys: neither the same, nor the same a few places later.
+///
+/// Fails, with `key` in the message, if that is negative.
 KnRandom kn_random_fork(KnRandom random, int64_t key);
 
 /// 0 to n - 1 as an int64 vector on the CPU, with every order equally likely. Like torch.randperm.

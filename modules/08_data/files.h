@@ -31,7 +31,8 @@ KnDataset *kn_read_cifar10_dataset(const char *const *paths, int count, KnError 
 /// Examples of uint8 are kept so, and any other dtype becomes float32. (N) and (N, H, W) gain a
 /// channel, as (N, 1) and (N, 1, H, W). Any other shape is taken to be (N, C, ...) already.
 ///
-/// Beyond the readers' own errors:
+/// x is read and checked first, so if both files are bad, the error is x's. Beyond the readers' own
+/// errors, there are these:
 ///   - The error names x_path if that array is a scalar, has no elements or is float16.
 ///   - Otherwise it names y_path if that array is float16, if its shape is neither (N) nor (N, 1),
 ///     or if a label is not a whole number from 0 to n_classes - 1. It gives N or that label.

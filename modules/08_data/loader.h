@@ -15,7 +15,7 @@
 #include "dataset.h"
 
 typedef struct {
-    int64_t batch_size; ///< 0 means 1, as in PyTorch
+    int64_t batch_size; ///< 0 means 1, as in PyTorch; it may be as large as INT64_MAX
     bool shuffle;       ///< a new order for each epoch, in place of 0, 1, 2, ...
     bool drop_last;     ///< leave out an epoch's last batch if it is short
     uint64_t seed;      ///< decides the orders and the dataset's random draws
@@ -68,8 +68,8 @@ KnBatch kn_batch_at(KnLoader *loader, KnPosition position);
 
 /// Sets `*batch` to the batch at loader->position, adds 1 to position.batch and returns true.
 ///
-/// If the epoch has none left, it moves to batch 0 of the next epoch and returns false, leaving
-/// `*batch` alone.
+/// If the epoch has none left, it moves to batch 0 of the next epoch and returns false.
+/// It then leaves `*batch` alone.
 bool kn_next_batch(KnLoader *loader, KnBatch *batch);
 
 /// Sets loader->position, and fetches nothing. From there on, the loader gives the same bits as any

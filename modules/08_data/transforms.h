@@ -89,7 +89,8 @@ typedef struct {
 } KnTransforms;
 
 /// `source`, with these steps done to x in every fetch, and y as it is. It fetches nothing yet, so
-/// a step that does not suit x fails at the first fetch.
+/// a step that does not suit x fails at the first fetch. A crop_padding that kn_random_crop
+/// refuses, such as a negative one, fails either then or at once.
 ///
 /// The source, the crop and the flip each draw from their own fork of the fetch's `random`.
 KnDataset *kn_transformed(KnDataset *source, KnTransforms transforms);

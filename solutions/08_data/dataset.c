@@ -74,6 +74,7 @@ KnDataset *kn_tensor_dataset(KnTensor *x, KnTensor *y) {
 
 // A draw is a hash of a seed and a number, which is just what the new seed should be.
 KnRandom kn_random_fork(KnRandom random, int64_t key) {
+    kn_require(key >= 0, "random_fork", "the key is %lld, expected 0 or more", (long long)key);
     random.seed = kn_random_bits((KnRandom){.seed = random.seed}, key);
     return random;
 }

@@ -100,6 +100,19 @@ EXAMPLE(tensors, "a dataset keeps its tensors alive") {
     expect_tensor(batch.y, ints(KN_SHAPE(1), 6));
 }
 
+EXAMPLE(tensors, "x and y may be on different devices") {
+    KnTensor *here = shown("one tensor, on the CPU", floats(KN_SHAPE(2), 5, 6));
+    use_device(KN_GUARDED);
+    KnTensor *there = shown("the other, on the guarded device", floats(KN_SHAPE(2), 7, 8));
+    hint("indices-moved-once");
+    KnBatch batch = everything_in(kn_tensor_dataset(here, there));
+    expect_tensor(batch.x, here);
+    expect_tensor(batch.y, there);
+    batch = everything_in(kn_tensor_dataset(there, here));
+    expect_tensor(batch.x, there);
+    expect_tensor(batch.y, here);
+}
+
 EXAMPLE(tensors, "tensors that do not pair up fail") {
     KnTensor *x = counting(KN_SHAPE(3, 2));
     expect_failure(kn_tensor_dataset(x, counting(KN_SHAPE(4, 1))), "(3, 2)");
@@ -146,11 +159,12 @@ SEEDED(tensors, "the tensors may have any dtype, layout and device") {
 // shuffle
 
 EXAMPLE(shuffle, "a fork keeps the offset, and its seed does not depend on it") {
-    hint("fork-uses-offset");
     KnRandom at_0 = kn_random_fork((KnRandom){5, 0}, 1), at_9 = kn_random_fork((KnRandom){5, 9}, 1);
     given("at_0 and at_9 are forks with key 1 of {.seed = 5} at offsets 0 and 9");
+    hint("fork-drops-offset");
     expect_int((int64_t)at_0.offset, 0);
     expect_int((int64_t)at_9.offset, 9);
+    hint("fork-uses-offset");
     expect(at_0.seed == at_9.seed, "their seeds differ");
 }
 
@@ -183,6 +197,11 @@ EXAMPLE(shuffle, "no two forks share their draws") {
         for (int j = 0; j < i; j++)
             expect(!share_draws(forks[i], forks[j]), "%s has the draws of %s", names[i], names[j]);
     }
+}
+
+EXAMPLE(shuffle, "a negative key fails") {
+    hint("negative-key");
+    expect_failure(kn_random_fork(NO_RANDOM, -1), "-1");
 }
 
 EXAMPLE(shuffle, "all 24 orders of four entries are equally likely") {

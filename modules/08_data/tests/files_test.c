@@ -191,6 +191,8 @@ EXAMPLE(labelled, "the error names the file that is at fault") {
         forget_given();
         const char *x_path = saved_npy("x.npy", unusable[i]);
         expect_refused(x_path, good, x_path, "");
+        given("then the file of labels is missing as well");
+        expect_refused(x_path, absent, x_path, "");
     }
 }
 

@@ -45,6 +45,12 @@ EXAMPLE(loader, "a batch size of 0 means 1, and the loader keeps its dataset ali
     expect_int(kn_loader_length(loader), 3);
 }
 
+EXAMPLE(loader, "the largest batch size makes one batch") {
+    KnLoader *loader = described(numbered(10), (KnLoaderOptions){.batch_size = INT64_MAX});
+    hint("length-overflows");
+    expect_int(kn_loader_length(loader), 1);
+}
+
 EXAMPLE(loader, "a negative batch size fails") {
     expect_failure(kn_loader(numbered(3), (KnLoaderOptions){.batch_size = -2}), "-2");
 }
@@ -124,6 +130,23 @@ EXAMPLE(batches, "the dataset's draws are not those that made the order") {
     hint("stream-shared");
     expect(!same_values(order, kn_randperm(30, dataset->random)),
            "kn_fetch was given the very KnRandom that shuffled the epoch");
+}
+
+EXAMPLE(batches, "nor are they those that made another epoch's order") {
+    enum { EPOCHS = 4 };
+    Probe *dataset = probe(30);
+    KnLoader *loader =
+        described(&dataset->base, (KnLoaderOptions){.batch_size = 30, .shuffle = true});
+    KnTensor *orders[EPOCHS], *from_fetch[EPOCHS];
+    for (int epoch = 0; epoch < EPOCHS; epoch++) {
+        orders[epoch] = numbers_at(loader, epoch, 0);
+        from_fetch[epoch] = kn_randperm(30, dataset->random);
+    }
+    hint("keys-collide");
+    for (int i = 0; i < EPOCHS; i++)
+        for (int j = 0; j < EPOCHS; j++)
+            expect(!same_values(from_fetch[i], orders[j]),
+                   "in epoch %d, kn_fetch was given the KnRandom that shuffles epoch %d", i, j);
 }
 
 EXAMPLE(batches, "shuffling moves examples between batches, and changes which are dropped") {

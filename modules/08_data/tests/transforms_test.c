@@ -143,7 +143,7 @@ static KnBatch fetch_by_columns(const KnDataset *dataset, const KnTensor *indice
 }
 
 EXAMPLE(stats, "a dataset's batches may have any strides") {
-    hint("strides-ignored");
+    hint("batch-not-contiguous");
     given("example i of 3 has x = [i, 0], and a batch is stored column by column");
     KnDataset *dataset = numbered(3);
     dataset->fetch = fetch_by_columns;
@@ -472,6 +472,31 @@ EXAMPLE(transformed, "a step draws neither from `random` itself nor from the sou
     expect(!same_values(flipped.x, kn_random_flip(x, NO_RANDOM)), "the flip uses `random`");
     expect(!same_values(flipped.x, kn_random_flip(x, source->random)),
            "the flip and the source use one fork");
+}
+
+typedef struct {
+    uint64_t crop, flip;
+} Seeds;
+
+static void note_seed(void *context, const KnLaunch *launch) {
+    Seeds *seeds = context;
+    bool crop = strcmp(launch->kernel, "random_crop") == 0;
+    if (crop || strcmp(launch->kernel, "random_flip") == 0) {
+        const KnRandom *random = kn_value_argument(launch, "random");
+        *(crop ? &seeds->crop : &seeds->flip) = random->seed;
+    }
+}
+
+EXAMPLE(transformed, "the crop and the flip have a fork each") {
+    KnTransforms steps = {.crop_padding = 1, .flip = true};
+    KnDataset *dataset = kn_transformed(unlabelled(copies(1, 2)), steps);
+    Seeds seeds = {0};
+    KnObserver observer = {.before = note_seed, .context = &seeds};
+    kn_add_observer(&observer);
+    everything_in(dataset);
+    kn_remove_observer(&observer);
+    hint("steps-share-a-fork");
+    expect(seeds.crop != seeds.flip, "both kernels were launched with the same seed");
 }
 
 EXAMPLE(transformed, "each step draws anew in each epoch") {
