@@ -57,9 +57,11 @@ bool kn_save_checkpoint(const KnTrainer *trainer, const char *path, KnError *err
 /// when the checkpoint was saved. The trainer may be new or used, on any device, and of any length.
 ///
 /// On an error none of them has changed. Beyond the reader's own errors:
-///   - The file has no version, or another one, which is then in the message.
+///   - The file has no version, or any other text for one, which is then in the message.
 ///   - It fails kn_check_state against this trainer's kn_checkpoint_dict.
-///   - A setting's bits differ from this trainer's. The message has its name and both values.
+///   - A setting's bits differ from this trainer's. The message has its name and both values,
+///     each in digits that read back as exactly what is stored. So an int64 is as by %lld, and for
+///     a float64 %.17g will do.
 ///   - step, data.epoch or data.batch is negative, or data.batch is above kn_loader_length. The
 ///     message has that name.
 bool kn_load_checkpoint(KnTrainer *trainer, const char *path, KnError *error);

@@ -27,8 +27,8 @@ void kn_average_add(KnAverage *average, double value, double weight);
 double kn_average_value(KnAverage average);
 
 /// t's elements as a row-major array on the CPU, which is a copy only if they do not lie so
-/// already. It lasts until the innermost scope closes, so this one function leaves tensors in that
-/// scope.
+/// already. So it need not outlive t, nor the innermost scope. This is the one function that may
+/// leave its temporaries in that scope.
 const void *kn_cpu_elements(const KnTensor *t);
 
 /// The weight of a batch: how many terms a loss takes its mean over. That is the number of elements
@@ -71,7 +71,8 @@ typedef struct {
 } KnEvaluation;
 
 /// Runs the model once on each batch of the loader's epoch 0, in eval mode and with recording off.
-/// Each batch, and all that was made from it, is freed before the next is fetched.
+/// Each batch, and all that was made from it, is freed before the next is fetched. A batch whose
+/// kn_count_targets is 0 adds nothing, so the model need not run on it.
 ///
 /// Afterwards recording, the loader's position and the mode of *each* module are as they were. So
 /// it can be called in the middle of a run. Fails if max_batches is negative.

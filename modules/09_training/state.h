@@ -25,8 +25,8 @@ bool kn_same_bits(const KnTensor *a, const KnTensor *b);
 /// If not, the error has `source` for its path, and names one entry that is at fault:
 ///   - It is in `found` only.
 ///   - Its shape or its dtype differs. The message has both shapes, or both dtypes.
-///   - It is in `own` only. But a *tied* tensor, which `own` holds under several names, needs just
-///     one of them in `found`: Python's safetensors saves it that way.
+///   - It is in `own` only. But a *tied* tensor, the same pointer under several of own's names,
+///     needs just one of them in `found`: Python's safetensors saves it that way.
 ///   - It is tied in `own`, but in `found` its bits differ from those under one of its other names.
 bool kn_check_state(const KnDict *own, const KnDict *found, const char *source, KnError *error);
 
@@ -39,7 +39,8 @@ KnDict *kn_state_dict(KnModule *model);
 /// If kn_check_state passes, kn_copy from each tensor in `found` to its namesake in `own`.
 /// Otherwise nothing changes, and the error is kn_check_state's.
 ///
-/// A tensor in `found` may be its namesake itself, but shares no other memory with those in `own`.
+/// A tensor in `found` may be its namesake itself, which is then not written. It shares no other
+/// memory with those in `own`.
 bool kn_restore_state(const KnDict *own, const KnDict *found, const char *source, KnError *error);
 
 /// kn_restore_state into the model's state dict, with "load_state_dict" as the source. Like
@@ -53,8 +54,8 @@ bool kn_load_state_dict(KnModule *model, const KnDict *state, KnError *error);
 /// Writes the tensors, and `n_metadata` strings, with one kn_safetensors_write, whose result and
 /// error it passes on. Like safetensors.torch.save_file.
 ///
-/// The tensors may have any dtypes, strides and devices. One that is contiguous and on the CPU is
-/// not copied.
+/// The tensors may have any dtypes, strides and devices.
+/// One that is contiguous and on the CPU is not copied.
 bool kn_save_file(const KnDict *tensors, const char *path, const KnMetadata *metadata,
                   int n_metadata, KnError *error);
 

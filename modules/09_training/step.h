@@ -24,7 +24,7 @@ typedef struct {
     KnLoss *loss; ///< is given kn_forward(model, batch.x) and batch.y
     KnBatchLoss *batch_loss;
     void *context;        ///< for batch_loss
-    double max_grad_norm; ///< 0 for no clipping
+    double max_grad_norm; ///< 0 for no clipping; a step fails if it is negative
     KnSchedule schedule;
 } KnRecipe;
 
@@ -52,9 +52,10 @@ typedef struct {
 ///   1. Puts the model in training mode, unless model->training is true already. So a part that was
 ///      put in eval mode on purpose stays there.
 ///   2. Drops the old gradients of the optimizer's parameters, and accumulates new ones.
-///   3. Clips those, all groups as one, unless max_grad_norm is 0.
-///   4. Applies the schedule and updates, unless the step has diverged.
+///   3. Clips those, all groups as one, unless max_grad_norm is 0. It does so whatever the loss.
+///   4. Applies the schedule and updates. A step that has diverged does neither.
 ///
-/// The gradients are still there afterwards. Fails as the functions that it calls do.
+/// The gradients are still there afterwards. Fails if max_grad_norm is negative, and otherwise as
+/// the functions that it calls do.
 KnStepResult kn_train_step(KnModule *model, KnOptimizer *optimizer, KnBatches batches,
                            KnRecipe recipe, int64_t step);

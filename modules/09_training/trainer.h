@@ -63,6 +63,6 @@ KnTrainer *kn_trainer(KnTrainerOptions options);
 /// those that the epoch has left. If it has none left, the step starts the next epoch.
 ///
 /// It adds 1 to trainer->step, even if the step diverges or is past total_steps, and leaves the
-/// loader just after the last batch that it used, still in that epoch. It calls no after_step and
-/// saves nothing.
+/// loader just after the last batch that it used, still in that epoch.
+/// It calls no after_step and saves nothing.
 KnStepReport kn_advance(KnTrainer *trainer);

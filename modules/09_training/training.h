@@ -18,17 +18,17 @@
 
 // Exercise: fit
 
-/// Advances the trainer until its step reaches total_steps or after_step returns false, and then
-/// returns true. It may be called again, to go on. Memory does not grow from step to step, and
+/// Advances the trainer until its step is total_steps or more, or after_step returns false, and
+/// then returns true. It may be called again, to go on. Memory does not grow from step to step, and
 /// after_step runs in a scope that closes before the next one.
 ///
 /// With a checkpoint_path:
 ///   - At step 0, it first loads the file if there is one. If not, it saves one, so that a bad
-///     path is found out at once. To start afresh, delete the file.
+///     path is found out at once. To start afresh, delete the file. Past step 0, it loads nothing.
 ///   - It saves after each step whose count, report.step, is a multiple of checkpoint_every, and
 ///     after the last step, whichever way the run ends. It does so once after_step has returned.
 ///
 /// It returns false at once, with `error` filled, if loading or saving fails. A file that could not
 /// be loaded is left as it is. It also returns false if a step diverges, with "diverged" and
-/// report.step in the message. That step gets no after_step and no save.
+/// report.step in the message and "fit" as its path. That step gets no after_step and no save.
 bool kn_fit(KnTrainer *trainer, KnError *error);

@@ -1,5 +1,7 @@
 #include "checkpoint.h"
 
+#include <stdlib.h>
+
 // Not kn_full and kn_item: they pass through a double, which holds only 53 of the 64 bits.
 static void set_int(KnDict *dict, const char *name, int64_t value) {
     kn_dict_set(dict, name, kn_tensor(&value, KN_SCALAR, KN_INT64));
@@ -102,6 +104,16 @@ static bool check_version(const KnSafetensors *file, const char *path, KnError *
     return true;
 }
 
+// Two values that differ must look different. 17 digits always do, but turn 0.1 into
+// 0.10000000000000001, so they are used only where 15 are too few.
+static const char *setting_text(const KnTensor *t) {
+    if (t->dtype == KN_INT64)
+        return kn_scope_format("%lld", (long long)*(const int64_t *)kn_data(t));
+    double value = kn_item(t);
+    const char *brief = kn_scope_format("%.15g", value);
+    return strtod(brief, NULL) == value ? brief : kn_scope_format("%.17g", value);
+}
+
 static bool check_settings(const KnTrainer *trainer, const KnDict *saved, const char *path,
                            KnError *error) {
     const KnDict *settings = kn_run_settings(trainer);
@@ -110,9 +122,8 @@ static bool check_settings(const KnTrainer *trainer, const KnDict *saved, const 
         const KnTensor *now = settings->entries[i].value;
         const KnTensor *then = kn_dict_get(saved, kn_scope_format("settings.%s", name));
         if (!kn_same_bits(then, now))
-            return kn_file_error(error, path,
-                                 "is from a run with %s = %.15g, but this one has %.15g", name,
-                                 kn_item(then), kn_item(now));
+            return kn_file_error(error, path, "is from a run with %s = %s, but this one has %s",
+                                 name, setting_text(then), setting_text(now));
     }
     return true;
 }

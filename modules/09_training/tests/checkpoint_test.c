@@ -138,7 +138,7 @@ EXAMPLE(checkpoint, "the file has that dict and the format's version, and the ru
     expect_text(kn_safetensors_metadata(file, "kindling.checkpoint"), "1");
     const char *in_no_folder = scratch_path("no-such-folder/run.safetensors");
     hint("failure-swallowed");
-    expect_error(kn_save_checkpoint(trainer, in_no_folder, fresh_error()), "run.safetensors");
+    expect_error_from(kn_save_checkpoint(trainer, in_no_folder, fresh_error()), "run.safetensors");
 }
 
 TORCH(checkpoint, "version-1", "the layout is that of a version 1 file written from Python") {
@@ -199,11 +199,11 @@ static void expect_refused(Attempt attempt, const char *version, const char *men
     int64_t before = live_bytes();
     expect_error(kn_load_checkpoint(trainer, path, fresh_error()), mention);
     expect(live_bytes() == before, "something was left in the caller's scope");
-    expect_mention("run.safetensors: ");
+    expect_path("run.safetensors");
     hint("checked-too-late");
     KnDict *the_run_after_the_error = snapshot(trainer);
     expect_dict(the_run_after_the_error, attempt.before);
-    forget_given();
+    hint(NULL);
 }
 
 EXAMPLE(resume, "a file of another version, or of none, is refused") {
@@ -211,19 +211,26 @@ EXAMPLE(resume, "a file of another version, or of none, is refused") {
     given("the file's version is \"9001\"");
     hint("version-ignored");
     expect_refused(attempt, "9001", "9001");
+    forget_given();
+    given("the file's version is \"10\"");
+    hint("version-cut-short");
+    expect_refused(attempt, "10", "10");
+    forget_given();
     given("the file has no version");
     hint("version-ignored");
     expect_refused(attempt, NULL, "");
+    forget_given();
     const char *truncated = cut_short(file_of("short.safetensors", attempt.checkpoint, "1"));
     hint("bad-file");
-    expect_error(kn_load_checkpoint(attempt.trainer, truncated, fresh_error()),
-                 "short.safetensors");
+    expect_error_from(kn_load_checkpoint(attempt.trainer, truncated, fresh_error()),
+                      "short.safetensors");
 }
 
 #define expect_mismatch(change, mention)                                                           \
     do {                                                                                           \
         Setup setup = usual_setup();                                                               \
         (void)(change);                                                                            \
+        forget_given();                                                                            \
         given("this run differs from the file's: %s", &#change[strlen("setup.")]);                 \
         hint("settings-ignored");                                                                  \
         expect_refused(attempt_on(setup, checkpoint), "1", mention);                               \
@@ -232,17 +239,28 @@ EXAMPLE(resume, "a file of another version, or of none, is refused") {
 EXAMPLE(resume, "a checkpoint from a different run is refused by name") {
     KnDict *checkpoint = usual_checkpoint();
     expect_mismatch(setup.recipe.schedule.total_steps = 7777, "schedule.total_steps");
+    hint("values-not-shown");
     expect_mention("7777");
     expect_mismatch(setup.lr = 0.375, "group.0.lr");
-    expect_mention("0.375");
-    expect_mention("0.125");
+    hint("values-not-shown");
+    expect_real_mention(0.375);
+    expect_real_mention(0.125);
+    expect_mismatch(setup.adam.eps = 1e-9, "group.0.eps");
+    hint("values-look-alike");
+    expect_real_mention(1e-8);
+    expect_real_mention(1e-9);
+    expect_mismatch(setup.lr = nextafter(0.125, 1), "group.0.lr");
+    hint("values-look-alike");
+    expect_real_mention(nextafter(0.125, 1));
     expect_mismatch(setup.loader.batch_size = 3, "batch_size");
     expect_mismatch(setup.swapped = true, ".parameter");
-    expect_mismatch(setup.all_sgd = true, "0.");
+    expect_mismatch(setup.all_sgd = true, "");
     expect_mismatch(setup.hidden = 5, "");
 }
 
 static void expect_damage_refused(Attempt attempt, const char *name, KnTensor *t) {
+    forget_given();
+    given("an epoch has 4 batches");
     given("the file's '%s' is %s", name, t ? kn_scope_format("%g", get(t, 0)) : "missing");
     attempt.checkpoint = changed(attempt.checkpoint, name, t);
     hint("file-trusted");
@@ -251,7 +269,6 @@ static void expect_damage_refused(Attempt attempt, const char *name, KnTensor *t
 
 EXAMPLE(resume, "a checkpoint that cannot be right is an error, and not the end of the program") {
     Attempt attempt = attempt_on(usual_setup(), usual_checkpoint());
-    given("an epoch has 4 batches");
     expect_damage_refused(attempt, "data.batch", int_scalar(5));
     expect_damage_refused(attempt, "data.batch", int_scalar(-1));
     expect_damage_refused(attempt, "data.epoch", int_scalar(-1));
@@ -273,6 +290,9 @@ EXAMPLE(resume, "the end of an epoch is a valid position, and a seed is compared
     path = file_of("run.safetensors", checkpoint, "1");
     hint("through-a-double");
     expect_error(kn_load_checkpoint(trainer, path, fresh_error()), "seed");
+    hint("values-look-alike");
+    expect_mention("1152921504606846976");
+    expect_mention("1152921504606846977");
 }
 
 EXAMPLE(resume, "the weights alone load from a checkpoint, or from a plain state dict") {
@@ -281,17 +301,20 @@ EXAMPLE(resume, "the weights alone load from a checkpoint, or from a plain state
     KnDict *run = dict_of("model.w", scalar(2), "optimizer.0.m", kn_zeros(KN_SHAPE(1 << 16)));
     const char *checkpoint = file_of("run.safetensors", run, "1");
     const char *plain = file_of("plain.safetensors", dict_of("w", scalar(3)), NULL);
-    const char *newer = file_of("newer.safetensors", dict_of("model.w", scalar(4)), "9001");
+    const char *newer = file_of("newer.safetensors", dict_of("model.w", scalar(4)), "1.9001");
     const char *foreign = file_of("foreign.safetensors", dict_of("model.v", scalar(4)), "1");
     const char *missing = scratch_path("missing.safetensors");
     int64_t before = live_bytes(), allocated = allocated_bytes();
+    hint("weights-alone");
     expect_success(kn_load_weights(model, checkpoint, fresh_error()));
     expect(allocated_bytes() - allocated < 1 << 17, "the optimizer's state was read too");
     expect_number(get(probe->w, 0), 2);
     expect_success(kn_load_weights(model, plain, fresh_error()));
-    expect_error(kn_load_weights(model, newer, fresh_error()), "9001");
-    expect_error(kn_load_weights(model, foreign, fresh_error()), "foreign.safetensors: ");
-    expect_error(kn_load_weights(model, missing, fresh_error()), "missing.safetensors: ");
+    hint("weights-version");
+    expect_error(kn_load_weights(model, newer, fresh_error()), "1.9001");
+    hint("weights-alone");
+    expect_error_from(kn_load_weights(model, foreign, fresh_error()), "foreign.safetensors");
+    expect_error_from(kn_load_weights(model, missing, fresh_error()), "missing.safetensors");
     expect_number(get(probe->w, 0), 3);
     expect(live_bytes() == before, "something was left in the caller's scope");
 }

@@ -1,6 +1,7 @@
 #include "dicts.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -143,9 +144,30 @@ void check_refusal(Site site, bool succeeded) {
         fail_at(site, "should return an error, but it reported success");
 }
 
+// What follows "path: ". A folder's name may have a colon of its own.
+static const char *reason(void) {
+    const char *file = strstr(error.message, ".safetensors: ");
+    const char *colon = strstr(file ? file : error.message, ": ");
+    return colon ? colon + 2 : error.message;
+}
+
 void check_mention(Site site, const char *mention) {
-    if (!strstr(error.message, mention))
-        fail_at(site, "lacks \"%s\". It says: %s", mention, error.message);
+    if (!strstr(reason(), mention))
+        fail_at(site, "lacks \"%s\" after its path. It says: %s", mention, error.message);
+}
+
+void check_path(Site site, const char *ending) {
+    size_t length = strlen(ending), path_length = reason() - error.message;
+    if (path_length < length || strncmp(reason() - length, ending, length) != 0)
+        fail_at(site, "should start with its path, up to \"%s\". It says: %s", ending,
+                error.message);
+}
+
+void check_real_mention(Site site, double value) {
+    for (const char *at = reason(); *at; at++)
+        if (strtod(at, NULL) == value)
+            return;
+    fail_at(site, "has no number that reads back as %.17g. It says: %s", value, error.message);
 }
 
 static void describe(FILE *file, const char *name, const KnTensor *t, size_t offset) {

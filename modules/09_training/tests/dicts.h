@@ -46,11 +46,21 @@ KnError *fresh_error(void);
 #define expect_success(call) check_success(SITE(#call), call)
 void check_success(Site site, bool succeeded);
 
-/// The call, which was given fresh_error(), must return false or NULL, and mention this.
+/// The call, which was given fresh_error(), must return false or NULL, and mention this. Only the
+/// text after "path: " is searched, since a scratch folder's name could hold anything.
 #define expect_error(call, mention) (check_refusal(SITE(#call), call), expect_mention(mention))
 #define expect_mention(mention) check_mention(SITE("the error"), mention)
 void check_refusal(Site site, bool succeeded);
 void check_mention(Site site, const char *mention);
+
+/// The error's path must end with `name`, a string literal.
+#define expect_error_from(call, name) (check_refusal(SITE(#call), call), expect_path(name))
+#define expect_path(name) check_path(SITE("the error"), name ": ")
+void check_path(Site site, const char *ending);
+
+/// The text after the error's path must have a number that reads back as exactly `value`.
+#define expect_real_mention(value) check_real_mention(SITE("the error"), value)
+void check_real_mention(Site site, double value);
 
 /// A safetensors file in the scratch folder, written without waiting for the disk. `version` may be
 /// NULL. Returns its path.

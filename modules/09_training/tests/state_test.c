@@ -29,10 +29,10 @@ EXAMPLE(compare, "an entry that is missing or unexpected is named") {
     KnDict *without_bias = changed(own, "bias", NULL), *with_gain = changed(own, "gain", scalar(1));
     KnDict *bias_called_offset = changed(without_bias, "offset", entry(own, "bias"));
     expect_error(kn_check_state(own, without_bias, "a.file", fresh_error()), "bias");
-    expect_mention("a.file: ");
+    expect_path("a.file");
     hint("one-way-check");
     expect_error(kn_check_state(own, with_gain, "a.file", fresh_error()), "gain");
-    expect_error(kn_check_state(own, bias_called_offset, "a.file", fresh_error()), "a.file: ");
+    expect_error_from(kn_check_state(own, bias_called_offset, "a.file", fresh_error()), "a.file");
 }
 
 EXAMPLE(compare, "a wrong shape or dtype is named, beside the right one") {
@@ -61,6 +61,16 @@ EXAMPLE(compare, "a tied tensor needs one of its names, and its copies must agre
     expect_success(kn_check_state(own, b_and_c_equal, "a.file", fresh_error()));
     expect_error(kn_check_state(own, b_and_c_unequal, "a.file", fresh_error()), "tied.");
     expect_error(kn_check_state(own, empty, "a.file", fresh_error()), "tied.");
+}
+
+EXAMPLE(compare, "two views of one storage are not tied") {
+    KnTensor *rows = counting(KN_SHAPE(2, 3));
+    given("own has the two rows of one matrix, as 'upper' and 'lower'");
+    KnDict *own = dict_of("upper", kn_raw_select(rows, 0, 0), "lower", kn_raw_select(rows, 0, 1));
+    KnDict *both_rows = copies_of(own), *only_upper = changed(both_rows, "lower", NULL);
+    hint("tied-by-storage");
+    expect_success(kn_check_state(own, both_rows, "a.file", fresh_error()));
+    expect_error(kn_check_state(own, only_upper, "a.file", fresh_error()), "lower");
 }
 
 SEEDED(compare, "a copy has the same bits in any layout and on any device, until one is flipped") {
@@ -125,7 +135,7 @@ EXAMPLE(state_dict, "after an error nothing has changed") {
     given("the dict is from another network, and its last entry, '2.bias', has a wrong shape");
     KnDict *state = changed(kn_state_dict(network()), "2.bias", counting(KN_SHAPE(5)));
     expect_error(kn_load_state_dict(model, state, fresh_error()), "2.bias");
-    expect_mention("load_state_dict: ");
+    expect_path("load_state_dict");
     hint("half-loaded");
     expect_dict(kn_state_dict(model), before);
 }
@@ -133,8 +143,12 @@ EXAMPLE(state_dict, "after an error nothing has changed") {
 EXAMPLE(state_dict, "a model can load its own state dict") {
     KnModule *model = network();
     KnDict *before = copies_of(kn_state_dict(model));
+    const KnStorage *storage = kn_get_parameter(model, "0.bias")->storage;
+    int64_t version = storage->version;
+    hint("copied-onto-itself");
     expect_success(kn_load_state_dict(model, kn_state_dict(model), fresh_error()));
     expect_dict(kn_state_dict(model), before);
+    expect(storage->version == version, "'0.bias' was copied onto itself");
 }
 
 TORCH(state_dict, "pytorch", "PyTorch's state dict has the same names, and gives its outputs") {
@@ -179,7 +193,7 @@ EXAMPLE(save_file, "a save that fails says so, and a contiguous CPU tensor is no
     given("the path is in a folder that does not exist");
     int64_t before = live_bytes(), allocated = allocated_bytes();
     hint("failure-swallowed");
-    expect_error(kn_save_file(tensors, path, NULL, 0, fresh_error()), "t.safetensors");
+    expect_error_from(kn_save_file(tensors, path, NULL, 0, fresh_error()), "t.safetensors");
     hint(NULL);
     expect(live_bytes() == before, "something was left in the caller's scope");
     expect(allocated_bytes() - allocated < 1 << 16, "the tensor was copied");
@@ -228,9 +242,10 @@ EXAMPLE(load_file, "a bad file is an error, and not the end of the program") {
     const char *truncated = cut_short(path);
     int64_t before = live_bytes();
     hint("bad-file");
-    expect_error(kn_load_file(missing, fresh_error()), "missing.safetensors");
-    expect_error(kn_load_file(truncated, fresh_error()), "short.safetensors");
-    expect_error(kn_read_tensors(opened_before_the_cut, "", fresh_error()), "short.safetensors");
+    expect_error_from(kn_load_file(missing, fresh_error()), "missing.safetensors");
+    expect_error_from(kn_load_file(truncated, fresh_error()), "short.safetensors");
+    expect_error_from(kn_read_tensors(opened_before_the_cut, "", fresh_error()),
+                      "short.safetensors");
     expect(live_bytes() == before, "something was left in the caller's scope");
 }
 

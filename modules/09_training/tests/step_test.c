@@ -199,10 +199,47 @@ EXAMPLE(step, "a step that diverges leaves the weights alone") {
     }
 }
 
+static KnTensor *root_of_gap(KnTensor *output, KnTensor *y) {
+    return kn_sqrt(kn_sub(output, y));
+}
+
+EXAMPLE(step, "an infinite norm has diverged too") {
+    Probe *probe = probe_new(0);
+    KnBatches batches = KN_BATCHES(aiming_at_zero("x", floats(KN_SHAPE(1), 1)));
+    given("the loss is sqrt(w * x), which is 0 with an infinite slope; max_grad_norm = 1");
+    KnRecipe recipe = {.loss = root_of_gap, .max_grad_norm = 1};
+    hint("infinite-norm-missed");
+    KnStepResult result =
+        kn_train_step(&probe->module, descent(&probe->module, 0.1), batches, recipe, 0);
+    expect_bool(result.diverged, true);
+    expect_tensor(probe->w, scalar(0));
+}
+
+static KnTensor *infinite_loss(KnTensor *output, KnTensor *y) {
+    return kn_add_scalar(kn_mse_loss(output, y), INFINITY);
+}
+
+EXAMPLE(step, "a step whose loss diverges still clips, but does not apply the schedule") {
+    Probe *probe = probe_new(1);
+    KnOptimizer *optimizer = descent(&probe->module, 0.1);
+    KnBatches batches = KN_BATCHES(aiming_at_zero("x", floats(KN_SHAPE(1), 1)));
+    given("the loss is infinite, and its gradient is 2; max_grad_norm = 1, with a warm-up of 8");
+    KnRecipe recipe = {infinite_loss, .max_grad_norm = 1, .schedule = {.warmup_steps = 8}};
+    KnStepResult result = kn_train_step(&probe->module, optimizer, batches, recipe, 0);
+    hint("nan-reaches-weights");
+    expect_bool(result.diverged, true);
+    hint("diverged-too-early");
+    expect_number(result.grad_norm, 2);
+    expect_tensor(gradient_of(probe->w), scalar(1));
+    hint("schedule-after-divergence");
+    expect_number(optimizer->lr_scale, 1);
+}
+
 EXAMPLE(step, "a negative max_grad_norm is a mistake") {
     KnModule *model = &probe_new(1)->module;
     KnBatches batches = KN_BATCHES(aiming_at_zero("x", floats(KN_SHAPE(1), 1)));
     KnRecipe negative = {.loss = kn_mse_loss, .max_grad_norm = -1};
+    hint("negative-limit");
     expect_failure(kn_train_step(model, descent(model, 1), batches, negative, 0), "");
 }
 

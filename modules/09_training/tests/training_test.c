@@ -27,6 +27,9 @@ static bool watch(KnTrainer *trainer, KnStepReport report, void *context) {
     const char *path = trainer->options.checkpoint_path;
     int call = watcher->n_calls++;
     expect(call < MOST_CALLS, "the run does not end");
+    expect(!watcher->block_at || report.step <= watcher->block_at,
+           "kn_fit took step %d, but should have returned false when the save before it failed",
+           (int)report.step);
     watcher->reports[call] = report;
     watcher->live_bytes[call] = live_bytes();
     watcher->saved_step[call] = path && !watcher->draws ? step_in(path) : -1;
@@ -80,6 +83,18 @@ EXAMPLE(fit, "a run takes its steps, stops when asked, and goes on when called a
     expect_int(trainer->step, 6);
 }
 
+EXAMPLE(fit, "a run that is past its end takes no step") {
+    KnTrainerOptions options = probe_options(probe_new(0), 4, 2);
+    options.steps = 3;
+    Watcher watcher = {.stop_at = 6};
+    KnTrainer *trainer = watched(options, &watcher);
+    trainer->step = 5;
+    given("steps = 3, and the trainer is at step 5");
+    hint("runs-past-the-end");
+    expect_success(kn_fit(trainer, fresh_error()));
+    expect_int(trainer->step, 5);
+}
+
 EXAMPLE(fit, "it saves at the start, at each multiple of checkpoint_every, and at the end") {
     Watcher watcher = {0};
     KnTrainer *trainer = watched(saving_run("run.safetensors", 3, 2), &watcher);
@@ -110,6 +125,16 @@ EXAMPLE(fit, "a run that is finished on disk takes no step") {
     expect(watcher.n_calls == 0, "after_step was called");
 }
 
+EXAMPLE(fit, "a trainer that has taken steps does not load the file") {
+    KnTrainer *trainer = kn_trainer(saving_run("run.safetensors", 3, 0));
+    given("the trainer is at step 3, and the path holds a checkpoint from step 7");
+    plant(trainer, 7, "1");
+    trainer->step = 3;
+    hint("loaded-again");
+    expect_success(kn_fit(trainer, fresh_error()));
+    expect_int(trainer->step, 3);
+}
+
 EXAMPLE(fit, "a file that cannot be loaded stops the run, and is left as it is") {
     KnTrainer *trainer = kn_trainer(saving_run("run.safetensors", 3, 0));
     given("the path holds a checkpoint from step 2 in a newer format");
@@ -123,16 +148,16 @@ EXAMPLE(fit, "a file that cannot be loaded stops the run, and is left as it is")
 
 EXAMPLE(fit, "a save that fails stops the run") {
     KnTrainer *trainer = kn_trainer(saving_run("no-such-folder/run.safetensors", 3, 1));
-    given("the path is in a folder that does not exist");
+    given("the path is in a folder that does not exist, so kn_fit should return false at step 0");
     hint("failure-swallowed");
-    expect_error(kn_fit(trainer, fresh_error()), "run.safetensors");
+    expect_error_from(kn_fit(trainer, fresh_error()), "run.safetensors");
     expect_int(trainer->step, 0);
     forget_given();
     Watcher watcher = {.block_at = 1};
     trainer = watched(saving_run("run.safetensors", 3, 1), &watcher);
     plant(trainer, 0, "1");
-    given("the path cannot be written from step 1 on");
-    expect_error(kn_fit(trainer, fresh_error()), "run.safetensors");
+    given("the path cannot be written from step 1 on, so kn_fit should return false there");
+    expect_error_from(kn_fit(trainer, fresh_error()), "run.safetensors");
     expect_int(trainer->step, 1);
 }
 
@@ -148,6 +173,15 @@ EXAMPLE(fit, "a step that diverges ends the run, and the last good checkpoint st
     expect(watcher.n_calls == 1, "after_step was called %d times, expected once", watcher.n_calls);
     int64_t step_on_disk = step_in(trainer->options.checkpoint_path);
     expect_int(step_on_disk, 7);
+}
+
+EXAMPLE(fit, "with no checkpoint too, the error for a diverged step is from \"fit\"") {
+    KnTrainerOptions options = probe_options(probe_new(NAN), 4, 2);
+    options.steps = 3;
+    KnTrainer *trainer = kn_trainer(options);
+    hint("error-without-a-path");
+    expect_error(kn_fit(trainer, fresh_error()), "diverged");
+    expect_path("fit");
 }
 
 TORCH(fit, "training", "a whole run follows PyTorch's loss curve") {
