@@ -51,9 +51,9 @@ KN_KERNEL(batch_norm_backward);
 /// nothing. They get no gradient, and a later update of them does not disturb this call's backward.
 /// The graph keeps x, the weight, and at most two more numbers for each channel.
 ///
-/// Fails, before it changes anything, unless eps > 0, 0 <= momentum <= 1, and the running
-/// statistics are both contiguous or both NULL. Also fails if `training` and m < 2, or if not
-/// `training` and they are NULL.
+/// Fails unless eps > 0, 0 <= momentum <= 1, and the running statistics are both contiguous or both
+/// NULL. Also fails if `training` and m < 2, or if not `training` and they are NULL. These checks,
+/// and those of shapes and dtypes, come before anything is changed.
 KnTensor *kn_batch_norm(KnTensor *x, KnTensor *running_mean, KnTensor *running_var,
                         KnTensor *weight, KnTensor *bias, bool training, float momentum, float eps);
 void kn_batch_norm_backward(const KnNode *node, KnTensor *grad, KnTensor **grads);

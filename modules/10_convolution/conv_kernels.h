@@ -2,8 +2,7 @@
 /// runs, and each output channel sees only the run of x with the same number as its own:
 ///
 ///     out[n, f, i, j] = bias[f] + the sum, over the C / groups channels c of that run and all taps
-///                       (u, v), of  weight[f, c, u, v] × what lies under the tap at position (i,
-///                       j)
+///                       (u, v), of  weight[f, c, u, v] × what lies under the tap at (i, j)
 ///
 ///     x, grad_x              (N, C, height.in, width.in)
 ///     weight, grad_weight    (F, C / groups, height.kernel, width.kernel)

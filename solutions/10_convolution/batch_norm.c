@@ -104,8 +104,6 @@ static void check_per_channel(const char *what, const KnTensor *t, const KnTenso
         return;
     kn_require_dtype("batch_norm", what, t->dtype, KN_FLOAT32);
     kn_require_shape("batch_norm", what, t->shape, KN_SHAPE(x->shape.size[1]));
-    kn_require(t->device == x->device, "batch_norm", "x is on device %s but %s is on %s",
-               kn_device_name(x->device), what, kn_device_name(t->device));
 }
 
 static void check_batch(const KnTensor *x, bool training) {

@@ -19,7 +19,7 @@ static void check_groups(const char *op, int64_t in_channels, int64_t out_channe
 KnConvGeometry kn_conv_geometry(KnShape x, KnShape weight, KnConvOptions options) {
     int groups = or_one(options.groups);
     kn_require(x.ndim == 4 && weight.ndim == 4 && kn_numel(weight) > 0 &&
-                   x.size[1] == weight.size[1] * groups && x.size[2] > 0 && x.size[3] > 0,
+                   x.size[1] == weight.size[1] * groups,
                "conv2d",
                "x is %s and the weight is %s, expected (N, C, H, W) and (F, C / %d, height, width)",
                kn_shape_text(x).text, kn_shape_text(weight).text, groups);

@@ -144,7 +144,7 @@ EXAMPLE(batch_gradient, "with no images, the weight's and the bias's are zeros")
 }
 
 TORCH(batch_gradient, "batch_norm", "the gradients match PyTorch") {
-    KnTensor *x = torch_contiguous("x"), *weight = torch_contiguous("weight");
+    KnTensor *x = torch_contiguous("x"), *weight = torch_optional("weight");
     bool training = torch_int("training");
     Stats stats = training
                       ? stats_of(x)
@@ -218,6 +218,7 @@ EXAMPLE(batch_op, "no copy or unwanted gradient takes up memory") {
     hint("saves-too-much");
     expect_peak(4000, out = kn_batch_norm(x, NULL, NULL, weight, NULL, true, 0, 1));
     expect_peak(0, kn_backward_with(out, x));
+    expect_graph_keeps(0, kn_batch_norm(x, NULL, NULL, weight, NULL, true, 0, 1));
     expect_kept(4000, kn_batch_norm(transposed, NULL, NULL, NULL, NULL, true, 0, 1));
 }
 

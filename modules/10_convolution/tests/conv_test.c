@@ -15,7 +15,7 @@ static KnTensor *convolved(Convolve *kernel, Problem p) {
     KnTensor *out = unwritten(out_shape_of(p.geometry));
     int64_t before = live_bytes();
     kernel(out, p.x, p.weight, p.bias, p.geometry);
-    expect(live_bytes() <= before + 200, "the kernel left memory in the caller's scope");
+    expect(live_bytes() == before, "the kernel left memory in the caller's scope");
     return out;
 }
 
@@ -36,7 +36,7 @@ static Problem draw_problem(int most_in, KnTensor *(*draw)(const char *, KnShape
 static Problem torch_problem(void) {
     Problem p = {.x = torch_contiguous("x")};
     p.weight = torch_contiguous("weight");
-    p.bias = torch_contiguous("bias");
+    p.bias = torch_optional("bias");
     const int64_t *x = p.x->shape.size, *w = p.weight->shape.size;
     KnWindow window = torch_window(p.x->shape, (KnPair){(int)w[2], (int)w[3]});
     p.geometry = (KnConvGeometry){x[0], x[1], w[0], torch_int("groups"), window};
@@ -319,9 +319,18 @@ EXAMPLE(conv_op, "no copy, columns or unwanted gradient take up memory") {
     hint("saves-too-much");
     expect_kept(8 * 3 * 256, out = kn_conv2d(x, weight, NULL, DEFAULTS));
     expect_peak(4 * 256, kn_backward_with(out, upstream));
+    expect_graph_keeps(0, kn_conv2d(x, weight, NULL, DEFAULTS));
     given("now x is transposed, and nothing requires a gradient");
     expect_kept(8 * 3 * 256,
                 kn_conv2d(kn_raw_transpose(x, 2, 3), kn_detach(weight), NULL, DEFAULTS));
+}
+
+EXAMPLE(conv_op, "a frozen weight is not copied, and costs no gradient") {
+    KnTensor *x = leaf(zeros_named("x", KN_SHAPE(1, 64, 1, 1)));
+    KnTensor *weight = zeros_named("weight", KN_SHAPE(64, 64, 1, 1));
+    KnTensor *upstream = kn_zeros(x->shape);
+    hint("saves-too-much");
+    expect_peak(3 * 64, kn_backward_with(kn_conv2d(x, weight, NULL, DEFAULTS), upstream));
 }
 
 EXAMPLE(conv_op, "shapes that do not fit, other dtypes and bad options fail") {
@@ -330,6 +339,7 @@ EXAMPLE(conv_op, "shapes that do not fit, other dtypes and bad options fail") {
     expect_failure(kn_conv_geometry(KN_SHAPE(1, 4, 3, 3, 1), weight, DEFAULTS), "(1, 4, 3, 3, 1)");
     expect_failure(kn_conv_geometry(x, KN_SHAPE(2, 4, 1, 1, 1), DEFAULTS), "(2, 4, 1, 1, 1)");
     expect_failure(kn_conv_geometry(x, KN_SHAPE(2, 3, 1, 1), DEFAULTS), "(2, 3, 1, 1)");
+    expect_failure(kn_conv_geometry(KN_SHAPE(1, 4, 0, 3), weight, DEFAULTS), "");
     expect_failure(kn_conv_geometry(x, KN_SHAPE(0, 4, 1, 1), DEFAULTS), "");
     expect_failure(kn_conv_geometry(KN_SHAPE(1, 0, 3, 3), KN_SHAPE(2, 0, 1, 1), DEFAULTS), "");
     expect_failure(kn_conv_geometry(x, KN_SHAPE(2, 4, 1, 4), DEFAULTS), "");

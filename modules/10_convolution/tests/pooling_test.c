@@ -213,13 +213,36 @@ EXAMPLE(pool_ops, "global pooling gives the mean of each plane") {
     expect_shape(kn_global_avg_pool2d(counting(KN_SHAPE(0, 2, 1, 3)))->shape, KN_SHAPE(0, 2, 1, 1));
 }
 
-EXAMPLE(pool_ops, "a window of more than 256 taps finds its way back") {
-    KnTensor *x = leaf(counting(KN_SHAPE(1, 1, 1, 257)));
-    given("x counts from 0 to 256, and the kernel is {1, 257}");
+static void note_argmax(void *dtype, const KnLaunch *launch) {
+    if (strcmp(launch->kernel, "max_pool2d") == 0 && kn_tensor_argument(launch, "argmax"))
+        *(KnDType *)dtype = kn_tensor_argument(launch, "argmax")->dtype;
+}
+
+EXAMPLE(pool_ops, "argmax is uint8 up to 256 taps, and int64 beyond") {
+    static KnDType dtype_of_argmax;
+    static KnObserver observer = {.before = note_argmax, .context = &dtype_of_argmax};
     hint("argmax-too-narrow");
-    backward_from(kn_max_pool2d(x, (KnPair){1, 257}, DEFAULTS), image(1, 1, 1));
-    double last_gradient = get(gradient_of(x), 256);
-    expect_number(last_gradient, 1);
+    kn_add_observer(&observer);
+    for (int taps = KN_BYTE_TAPS; taps <= KN_BYTE_TAPS + 1; taps++) {
+        forget_given();
+        given("x is one row of %d, and so is the kernel", taps);
+        kn_max_pool2d(leaf(kn_zeros(KN_SHAPE(1, 1, 1, taps))), (KnPair){1, taps}, DEFAULTS);
+        expect_text(kn_dtype_name(dtype_of_argmax), taps == KN_BYTE_TAPS ? "uint8" : "int64");
+    }
+    kn_remove_observer(&observer);
+}
+
+EXAMPLE(pool_ops, "neither pass copies a contiguous tensor") {
+    KnTensor *x = zeros_named("x", KN_SHAPE(1, 1, 60, 60)), *out = NULL;
+    hint("saves-too-much");
+    expect_peak(0, kn_global_avg_pool2d(x));
+    for (int max = 0; max < 2; max++) {
+        KnTensor *input = leaf(kn_detach(x));
+        given("%s pooling with a kernel of {1, 1}", max ? "max" : "average");
+        Pool pool = {max, .kernel = {1, 1}};
+        expect_peak(3600 + 900, out = pool_of(KN_TENSORS(input), &pool));
+        expect_peak(3600, kn_backward_with(out, x));
+    }
 }
 
 EXAMPLE(pool_ops, "the graph keeps a byte for each output of max pooling, and nothing more") {
@@ -228,7 +251,8 @@ EXAMPLE(pool_ops, "the graph keeps a byte for each output of max pooling, and no
     hint("saves-too-much");
     expect_peak(10000, kn_max_pool2d(x, one, DEFAULTS));
     given("now x requires a gradient");
-    expect_peak(12500, kn_max_pool2d(leaf(x), one, DEFAULTS));
+    expect_graph_keeps(2500, kn_max_pool2d(leaf(x), one, DEFAULTS));
+    expect_graph_keeps(0, kn_avg_pool2d(x, one, DEFAULTS));
     KnTensor *small = leaf(counting(KN_SHAPE(1, 1, 2, 2)));
     for (int max = 0; max < 2; max++)
         expect(!keeps_input(pool_of, KN_TENSORS(small), &(Pool){max, .kernel = one}, 0),

@@ -62,7 +62,7 @@ static inline KnAxis draw_axis(int most_in, bool pooling) {
     return axis;
 }
 
-/// Over an image of at most `most_in` each way. Late cases may be much wider than that.
+/// Over an image of at most `most_in` each way. Above 4, the last few cases are up to 40 wide.
 static inline KnWindow draw_window(int most_in, bool pooling) {
     KnAxis height = draw_axis(most_in, pooling);
     return shown_window(height,
@@ -131,10 +131,15 @@ static inline KnWindow torch_window(KnShape x, KnPair kernel) {
     return (KnWindow){counted(h), counted(w)};
 }
 
-/// A TORCH case's tensor as a kernel needs it, or NULL.
+/// A TORCH case's tensor as a kernel needs it.
 static inline KnTensor *torch_contiguous(const char *name) {
     use_device(KN_CPU);
-    return torch_has(name) ? shown(name, torch_tensor(name)) : NULL;
+    return shown(name, torch_tensor(name));
+}
+
+/// Likewise, or NULL for None.
+static inline KnTensor *torch_optional(const char *name) {
+    return torch_has(name) ? torch_contiguous(name) : NULL;
 }
 
 /// A gradient is right if it gives the same answer as the forward pass to "how much does
@@ -175,6 +180,15 @@ static inline KnTensor *zeros_named(const char *name, KnShape shape) {
         int64_t live_before = live_bytes();                                                        \
         __VA_ARGS__;                                                                               \
         expect_floats("still in use after " #__VA_ARGS__, live_bytes() - live_before, count);      \
+    } while (0)
+
+/// Checks what the graph keeps once an op's result itself is gone.
+#define expect_graph_keeps(count, result)                                                          \
+    do {                                                                                           \
+        int64_t live_before = live_bytes();                                                        \
+        KnScope result_scope = kn_scope_open();                                                    \
+        kn_scope_return(result_scope, kn_sum(result, KN_ALL_DIMS, false));                         \
+        expect_floats("kept by the graph of " #result, live_bytes() - live_before, count);         \
     } while (0)
 
 /// For the result of an op on leaves.
