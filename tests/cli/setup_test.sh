@@ -91,7 +91,7 @@ test_a_machine_with_only_make_is_set_up_by_dnf() {
     lacks objcopy binutils
     on_machine scripts/setup
     expect_success
-    expect_log 'dnf install -y gcc binutils pkgconf-pkg-config check-devel jansson-devel zlib-devel libcsv-devel libasan libubsan'
+    expect_log 'dnf install -y gcc binutils pkgconf-pkg-config check-devel jansson-devel zlib-devel libcsv-devel pcre2-devel libasan libubsan'
 }
 
 test_brew_runs_without_sudo_and_macos_needs_no_objcopy() {
@@ -228,7 +228,7 @@ test_probe_falls_back_flag_by_flag() {
     on_machine scripts/probe
     expect_output 'SANITIZE := -fsanitize=address,undefined'
     expect_output 'NATIVE := -march=native'
-    expect_output 'LIBRARY_FLAGS := -isystem /opt/zlib'
+    expect_output 'LIBRARY_FLAGS := -isystem /opt/libpcre2-8'
     before=$(grep COMPILER_ID "$output")
     for flag in -fsanitize -fopenmp -march; do lacks $flag none; done
     on_machine scripts/probe
@@ -244,7 +244,7 @@ test_probe_finds_libcsv_under_homebrew() {
     mock picky 'case $* in *-L/opt/homebrew/lib*) ;; *-lcsv*) exit 1 ;; esac; "$@"'
     on_machine CC='picky cc' scripts/probe
     expect_output '-isystem /opt/homebrew/include'
-    expect_output '-L/opt/homebrew/lib -lcsv -lm'
+    expect_output '-L/opt/homebrew/lib -lcsv -ldl -lm'
 }
 
 test_the_real_probe_gives_flags_that_build_a_program() {
