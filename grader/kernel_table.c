@@ -28,21 +28,26 @@ static const char *argument_of(const char *parameter) {
 }
 
 static const char *launcher(const char *kernel, const Function *declared, const char *chosen) {
-    Strings parameters = parameters_of(declared), names = {0}, arguments = {0};
+    Strings parameters = parameters_of(declared), names = {0}, arguments = {0}, tensors = {0};
     for (int i = 0; i < parameters.count; i++) {
         push(&names, name_of(parameters.at[i]));
         push(&arguments, argument_of(parameters.at[i]));
+        if (strstr(parameters.at[i], "KnTensor *"))
+            push(&tensors, arguments.at[i]);
     }
     return kn_format("void kn_launch_%s(%s) {\n"
                      "    static __typeof__(kn_launch_%s) *const kn_table[KN_DEVICE_COUNT] = {\n"
                      "        [KN_CPU] = %s, [KN_GUARDED] = %s};\n"
-                     "    KnLaunch kn_launch = {\"%s\", (KnArgument[]){%s}, .n_arguments = %d};\n"
+                     "    KnLaunch kn_launch = {\"%s\", .n_arguments = kn_observers ? %d : %d,\n"
+                     "        .arguments = kn_observers ? (KnArgument[]){%s}\n"
+                     "                                  : (KnArgument[]){%s}};\n"
                      "    kn_launch_begin(&kn_launch);\n"
                      "    kn_table[kn_launch.device](%s);\n"
                      "    kn_launch_end(&kn_launch);\n"
                      "}\n",
                      kernel, join(parameters, ", "), kernel, chosen, chosen, kernel,
-                     join(arguments, ", "), arguments.count, join(names, ", "));
+                     arguments.count, tensors.count, join(arguments, ", "), join(tensors, ", "),
+                     join(names, ", "));
 }
 
 static const Function *kernel_function(const Module *module, const char *kernel, json_t *name) {

@@ -3,7 +3,7 @@
 #include "error.h"
 #include "tensor.h" // for the struct's fields only: the runtime calls no module
 
-static _Thread_local KnObserver *observers;
+_Thread_local KnObserver *kn_observers;
 static _Thread_local int depth; // of launches inside launches
 static _Thread_local KnDevice outermost_device;
 
@@ -24,12 +24,12 @@ const void *kn_value_argument(const KnLaunch *launch, const char *name) {
 
 void kn_add_observer(KnObserver *observer) {
     kn_remove_observer(observer);
-    observer->next = observers;
-    observers = observer;
+    observer->next = kn_observers;
+    kn_observers = observer;
 }
 
 void kn_remove_observer(KnObserver *observer) {
-    KnObserver **link = &observers;
+    KnObserver **link = &kn_observers;
     while (*link && *link != observer)
         link = &(*link)->next;
     if (*link)
@@ -57,7 +57,7 @@ void kn_launch_begin(KnLaunch *launch) {
     launch->device = common_device(launch);
     if (depth++ > 0)
         return;
-    for (const KnObserver *observer = observers; observer; observer = observer->next)
+    for (const KnObserver *observer = kn_observers; observer; observer = observer->next)
         if (observer->before)
             observer->before(observer->context, launch);
     kn_device_enter(outermost_device = launch->device);
@@ -74,7 +74,7 @@ void kn_launch_end(const KnLaunch *launch) {
             launch->arguments[i].tensor->storage->version++;
     if (depth == 1) {
         leave_device();
-        for (const KnObserver *observer = observers; observer; observer = observer->next)
+        for (const KnObserver *observer = kn_observers; observer; observer = observer->next)
             if (observer->after)
                 observer->after(observer->context, launch);
     }

@@ -55,6 +55,9 @@ typedef struct KnObserver {
 void kn_add_observer(KnObserver *observer);
 void kn_remove_observer(KnObserver *observer);
 
+/// The first observer, for the launchers: with none, they list only a launch's tensors.
+extern _Thread_local KnObserver *kn_observers;
+
 /// The launchers call these around the kernel. The first checks the launch and sets its device.
 void kn_launch_begin(KnLaunch *launch);
 void kn_launch_end(const KnLaunch *launch);

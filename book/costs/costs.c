@@ -1,16 +1,11 @@
 #include "costs.h"
 
 #include <stdio.h>
-#include <time.h>
+
+#include "clock.h"
 
 #define SHORTEST_BATCH 0.002
 #define SECONDS_IN_ALL 0.3
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
 
 Measurement begin_measurement(const char *label) {
     kn_reset_peak_memory();
@@ -18,8 +13,8 @@ Measurement begin_measurement(const char *label) {
                          .scope = kn_scope_open(),
                          .live_before = kn_memory_stats().live_bytes,
                          .batch = 1,
-                         .started = now(),
-                         .batch_started = now(),
+                         .started = kn_now(),
+                         .batch_started = kn_now(),
                          .best = INFINITY};
 }
 
@@ -32,13 +27,13 @@ static void print_scaled(double value, const char *const units[3]) {
 
 // Ends a batch, and returns whether there is time for another.
 static bool end_batch(Measurement *m) {
-    double elapsed = now() - m->batch_started;
+    double elapsed = kn_now() - m->batch_started;
     if (elapsed < SHORTEST_BATCH)
         m->batch *= 2;
     else
         m->best = fmin(m->best, elapsed / (double)m->runs);
     m->runs = 0;
-    m->batch_started = now();
+    m->batch_started = kn_now();
     return isinf(m->best) || m->batch_started - m->started < SECONDS_IN_ALL;
 }
 

@@ -3,19 +3,13 @@
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <time.h>
 
+#include "clock.h"
 #include "terminal.h"
 #include "text.h"
 
 static const double REDRAW_SECONDS = 0.1;
 static const char ERASE_TO_END[] = "\033[K";
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
 
 static double fraction_done(const KnProgress *progress) {
     if (progress->done >= progress->total)
@@ -73,7 +67,7 @@ KnProgress kn_progress_start(const char *label, int64_t total) {
     return (KnProgress){.label = label,
                         .total = total,
                         .first = -1,
-                        .started = now(),
+                        .started = kn_now(),
                         .drawn_at = -INFINITY,
                         .in_place = kn_is_terminal()};
 }
@@ -83,7 +77,7 @@ void kn_progress_update(KnProgress *progress, int64_t done, const char *format, 
     va_start(args, format);
     vsnprintf(progress->status, sizeof progress->status, format, args);
     va_end(args);
-    double time = now();
+    double time = kn_now();
     progress->done = done;
     if (progress->first < 0) {
         progress->first = done;
@@ -103,7 +97,7 @@ void kn_progress_clear(KnProgress *progress) {
 }
 
 void kn_progress_finish(KnProgress *progress) {
-    draw(progress, duration("  in %s", now() - progress->started));
+    draw(progress, duration("  in %s", kn_now() - progress->started));
     if (progress->in_place)
         putchar('\n');
 }
