@@ -74,6 +74,7 @@ bool kn_csr_is_valid(KnCsr csr, KnShape shape) {
 
 // A strip is the rows of x that are multiplied together, one in each lane.
 enum { VECTORS = 4, STRIP = VECTORS * KN_LANES, FEWEST_IN_A_STRIP = 6 };
+enum { LINE = 16 }; // the floats in a cache line
 
 typedef struct {
     float *out;
@@ -84,29 +85,30 @@ typedef struct {
 
 typedef float Four __attribute__((vector_size(16)));
 
-static Four gather(const float *x, const int32_t *columns) {
-    return (Four){x[columns[0]], x[columns[1]], x[columns[2]], x[columns[3]]};
+// Loads are what this loop waits for, so each fetches two columns. Both kinds of processor keep the
+// first of them in the low half.
+KN_INLINE Four gather(const float *x, const int32_t *columns) {
+    uint64_t a, b;
+    memcpy(&a, columns, sizeof a);
+    memcpy(&b, columns + 2, sizeof b);
+    return (Four){x[(uint32_t)a], x[a >> 32], x[(uint32_t)b], x[b >> 32]};
 }
 
-// Two sums of four lanes, so that no addition waits for the one before.
-static float sparse_dot(Entries w, int64_t j, const float *x) {
-    Four sums[2] = {0}, values[2];
+KN_INLINE float sparse_dot(Entries w, int64_t j, const float *x) {
+    Four sum = {0}, values;
     int64_t e = w.starts[j], end = w.starts[j + 1];
-    for (; e + 8 <= end; e += 8) {
-        memcpy(&values[0], w.values + e, sizeof(Four));
-        memcpy(&values[1], w.values + e + 4, sizeof(Four));
-        sums[0] += values[0] * gather(x, w.columns + e);
-        sums[1] += values[1] * gather(x, w.columns + e + 4);
+    for (; e + 4 <= end; e += 4) {
+        memcpy(&values, w.values + e, sizeof values);
+        sum += values * gather(x, w.columns + e);
     }
     float rest = 0;
-    for (; e < end; e++)
+    for (int i = 0; i < 3 && e < end; i++, e++)
         rest += w.values[e] * x[w.columns[e]];
-    Four sum = sums[0] + sums[1];
     return sum[0] + sum[1] + sum[2] + sum[3] + rest;
 }
 
 static void multiply_row(const Product *p, int64_t r) {
-    KnRange mine = kn_my_share(p->outputs, KN_LANES);
+    KnRange mine = kn_my_share(p->outputs, LINE);
     for (int64_t j = mine.begin; j < mine.end; j++)
         p->out[r * p->outputs + j] =
             sparse_dot(p->w, j, p->x + r * p->inputs) + (p->bias ? p->bias[j] : 0);
@@ -122,22 +124,31 @@ static void transpose_strip(float *strip, const Product *p, int64_t top, int64_t
     }
 }
 
-static void multiply_strip(const Product *p, const float *strip, int64_t top, int64_t rows) {
-    KnRange mine = kn_my_share(p->outputs, KN_LANES);
-    for (int64_t j = mine.begin; j < mine.end; j++) {
-        KnVec sums[VECTORS] = {0};
-        for (int64_t e = p->w.starts[j]; e < p->w.starts[j + 1]; e++) {
-            const float *inputs = strip + (int64_t)p->w.columns[e] * STRIP;
-            KN_UNROLL
-            for (int64_t v = 0; v < VECTORS; v++)
-                sums[v] += p->w.values[e] * kn_vec_load(inputs + v * KN_LANES);
-        }
-        float column[STRIP], bias = p->bias ? p->bias[j] : 0;
+// Output j for every row of the strip. Each entry is read once and used STRIP times.
+static void multiply_column(float *column, const Product *p, const float *strip, int64_t j) {
+    KnVec sums[VECTORS] = {0};
+    for (int64_t e = p->w.starts[j]; e < p->w.starts[j + 1]; e++) {
+        const float *inputs = strip + (int64_t)p->w.columns[e] * STRIP;
         KN_UNROLL
         for (int64_t v = 0; v < VECTORS; v++)
-            kn_vec_store(column + v * KN_LANES, sums[v] + bias);
+            sums[v] += p->w.values[e] * kn_vec_load(inputs + v * KN_LANES);
+    }
+    KN_UNROLL
+    for (int64_t v = 0; v < VECTORS; v++)
+        kn_vec_store(column + v * KN_LANES, sums[v] + (p->bias ? p->bias[j] : 0));
+}
+
+// Outputs are stored a cache line at a time, since the rows of `out` lie far apart.
+static void multiply_strip(const Product *p, const float *strip, int64_t top, int64_t rows) {
+    KnRange mine = kn_my_share(p->outputs, LINE);
+    for (int64_t j = mine.begin; j < mine.end; j += LINE) {
+        float columns[LINE][STRIP];
+        int64_t count = kn_min(LINE, mine.end - j);
+        for (int64_t i = 0; i < count; i++)
+            multiply_column(columns[i], p, strip, j + i);
         for (int64_t r = 0; r < rows; r++)
-            p->out[(top + r) * p->outputs + j] = column[r];
+            for (int64_t i = 0; i < count; i++)
+                p->out[(top + r) * p->outputs + j + i] = columns[i][r];
     }
 }
 

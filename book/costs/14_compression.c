@@ -1,0 +1,63 @@
+#include <stdio.h>
+
+#include "compression.h"
+#include "costs.h"
+
+static void measure_layer(const char *kind, KnModule *layer, KnTensor *x) {
+    MEASURE(kn_scope_format("  %s", kind), kn_forward(layer, x));
+}
+
+static void compare_layers(int64_t rows, int64_t in, int64_t out) {
+    KnScope scope = kn_scope_open();
+    KnModule *dense = kn_linear_new(in, out, true);
+    KnTensor *weight = kn_get_parameter(dense, "weight"), *bias = kn_get_parameter(dense, "bias");
+    KnTensor *x = kn_randn(KN_SHAPE(rows, in));
+    printf("batch %lld, %lld to %lld\n", (long long)rows, (long long)in, (long long)out);
+    measure_layer("float32", dense, x);
+    measure_layer("bfloat16", kn_half_linear_new(weight, bias, KN_BFLOAT16), x);
+    measure_layer("int8, blocks of 64", kn_quantized_linear_new(weight, bias, KN_DEFAULT_BLOCK), x);
+    measure_layer("int8, per row", kn_quantized_linear_new(weight, bias, KN_PER_ROW), x);
+    // The weights are uniform within 1/√in, so this keeps the largest tenth without a sort.
+    KnTensor *cut = kn_full(KN_SCALAR, 0.81 / (double)in, KN_FLOAT32, KN_CPU);
+    KnTensor *large = kn_compare(KN_GT, kn_raw_zip(KN_MUL, weight, weight), cut);
+    KnCsr csr = kn_to_csr(kn_raw_where(large, weight, kn_zeros(KN_SCALAR)));
+    measure_layer("90% sparse", kn_sparse_linear_new(csr, weight->shape, bias), x);
+    kn_scope_close(scope);
+}
+
+static double length_of(const KnTensor *t) {
+    return sqrt(kn_item(kn_raw_reduce(KN_SUM, kn_raw_zip(KN_MUL, t, t), KN_ALL_DIMS, false)));
+}
+
+// One input is 100 times the size of the others. Its weights are 0, so all it does is set scales.
+static void print_error_beside_an_outlier(int64_t block) {
+    kn_manual_seed(0);
+    KnTensor *x = kn_randn(KN_SHAPE(64, 768));
+    KnTensor *weight = kn_randn(KN_SHAPE(768, 768));
+    kn_launch_fill(kn_raw_select(x, 1, 0), 100);
+    kn_launch_fill(kn_raw_select(weight, 1, 0), 0);
+    KnTensor *exact = kn_linear(x, weight, NULL);
+    KnTensor *got = kn_forward(kn_quantized_linear_new(weight, NULL, block), x);
+    printf("error beside an outlier, block %lld: %.1f%%\n", (long long)block,
+           100 * length_of(kn_raw_zip(KN_SUB, got, exact)) / length_of(exact));
+}
+
+int main(void) {
+    kn_set_grad_enabled(false);
+    print_error_beside_an_outlier(KN_PER_ROW);
+    print_error_beside_an_outlier(KN_DEFAULT_BLOCK);
+    print_error_beside_an_outlier(32);
+
+    KnTensor *x = kn_randn(KN_SHAPE(256, 256)), *half = kn_convert(x, KN_FLOAT16);
+    MEASURE("65,536 floats to bfloat16", kn_convert(x, KN_BFLOAT16));
+    MEASURE("65,536 floats to float16", kn_convert(x, KN_FLOAT16));
+    MEASURE("and back", kn_convert(half, KN_FLOAT32));
+    MEASURE("65,536 floats to int8", kn_quantize(x, KN_DEFAULT_BLOCK, 0));
+    MEASURE("and packed", kn_pack_weight(x, KN_DEFAULT_BLOCK));
+
+    compare_layers(1, 784, 256);
+    compare_layers(128, 784, 256);
+    compare_layers(1, 768, 3072);
+    compare_layers(128, 768, 3072);
+    compare_layers(1, 768, 50257);
+}
