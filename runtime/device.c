@@ -16,6 +16,8 @@ typedef struct Guard {
 static Guard *guards;
 static int entered;
 
+static int64_t reads;
+
 const char *kn_device_name(KnDevice device) {
     return device == KN_CPU ? "cpu" : "guarded";
 }
@@ -78,4 +80,10 @@ void kn_device_copy(void *to, KnDevice to_device, const void *from, KnDevice fro
     kn_device_enter(device);
     memcpy(to, from, bytes);
     kn_device_leave(device);
+    if (to_device == KN_CPU && from_device != KN_CPU)
+        reads++;
+}
+
+int64_t kn_device_reads(void) {
+    return reads;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 typedef enum {
     KN_CPU,
@@ -23,6 +24,10 @@ void kn_device_free(KnDevice device, void *block);
 /// memcpy from one device to another, or within one. With 0 bytes the pointers may be NULL.
 void kn_device_copy(void *to, KnDevice to_device, const void *from, KnDevice from_device,
                     size_t bytes);
+
+/// How many times kn_device_copy has brought bytes from another device to the CPU. On a GPU, each
+/// of those waits for all the work that was launched before it.
+int64_t kn_device_reads(void);
 
 /// Bracket the time in which a device's memory may be touched. The kernel table calls these.
 void kn_device_enter(KnDevice device);

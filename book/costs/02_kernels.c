@@ -23,12 +23,13 @@ static void textbook_product(KnTensor *out, const KnTensor *a, const KnTensor *b
 
 // The same sums in the order i, k, then j, whatever the strides are.
 static void row_product(KnTensor *out, const KnTensor *a, const KnTensor *b) {
+    float *c = kn_data(out);
     const float *x = kn_data(a), *y = kn_data(b);
     int64_t n = out->shape.size[1], across = b->strides[1];
     kn_fill_cpu(out, 0);
     for (int64_t i = 0; i < out->shape.size[0]; i++)
         for (int64_t k = 0; k < a->shape.size[1]; k++) {
-            float *row = (float *)kn_data(out) + i * n;
+            float *restrict row = c + i * n;
             float weight = x[i * a->strides[0] + k * a->strides[1]];
             for (int64_t j = 0; j < n; j++)
                 row[j] += weight * y[k * b->strides[0] + j * across];

@@ -69,5 +69,6 @@ void kn_cast_cpu(KnTensor *out, const KnTensor *x);
 KN_KERNEL(cast);
 
 /// x's values in `dtype`, always as a copy. Like Tensor.to(dtype), but no gradient flows through
-/// it. Fails as kn_load and kn_store do.
+/// it. Fails as kn_load and kn_store do: so on any element of a 16-bit float type, even if `dtype`
+/// is x's own.
 KnTensor *kn_cast(const KnTensor *x, KnDType dtype);

@@ -26,7 +26,8 @@ KN_KERNEL(gather);
 KnTensor *kn_raw_gather(const KnTensor *x, int dim, const KnTensor *index);
 
 /// A view of the vector `index` that lies along `dim` and repeats along every other dimension of
-/// `shape`. So it has `shape`, but the vector's length in `dim`. Fails unless `index` is a vector.
+/// `shape`. So it has `shape`, but the vector's length in `dim`. It is a view whatever the
+/// vector's stride. Fails unless `index` is a vector.
 KnTensor *kn_spread_index(const KnTensor *index, KnShape shape, int dim);
 
 /// The slices of x along `dim` that the int64 vector `index` lists, in its order. Like

@@ -65,6 +65,13 @@ typedef struct {
     int64_t runs_done, runs;
 } KnIterator;
 
+/// Counts `i` through the current run of the iterator that `run` points to, if you like it short:
+///
+///     KN_FOR_RUN(&it) to[i * to_step] = 2 * from[i * from_step];
+///
+/// It reads the length once, which helps the compiler to vectorise the loop.
+#define KN_FOR_RUN(run) for (int64_t i = 0, length = (run)->length; i < length; i++)
+
 /// An iterator that stands before the first run. It allocates nothing.
 ///
 /// The operands, of any dtypes, are all broadcast to one shape, the first operand too. The runs

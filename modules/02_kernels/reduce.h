@@ -12,7 +12,8 @@ typedef enum {
 
 /// Kernel: folds x into `out`, whatever `out` held. Both are float32. `out` has x's shape, but
 /// with size 1 in each dimension that is reduced, and for KN_MAX none of those is empty. A kernel
-/// may make tensors for its own use, on the device of `out`, and call other kernels by name.
+/// may make tensors for its own use, on the device of `out`, and call other kernels by name. It
+/// makes them in a scope of its own, so that they are gone when it returns.
 void kn_reduce_cpu(KnReduceOp op, KnTensor *out, const KnTensor *x);
 KN_KERNEL(reduce);
 
@@ -26,6 +27,7 @@ KnShape kn_reduced_shape(const char *op, KnShape shape, KnDims dims, bool keepdi
 /// torch.amax.
 ///
 /// Fails as kn_reduced_shape does, if x is not float32, or for KN_MAX over a dimension of size 0.
+/// An empty dimension that is not reduced is no error, here or in kn_argmax.
 KnTensor *kn_raw_reduce(KnReduceOp op, const KnTensor *x, KnDims dims, bool keepdim);
 
 // Exercise: argmax

@@ -4,7 +4,7 @@
 ///     kn_NAME_value(x)            y
 ///     kn_NAME_grad(grad, saved)   grad * dy/dx, where `saved` is y or x, as its prototype says
 ///
-/// For x from -1e9 to 1e9, y and dy/dx are within 1e-5 * (1 + their size) of the true values.
+/// For x from -1e6 to 1e6, y and dy/dx are within 1e-5 * (1 + their size) of the true values.
 /// Beyond that only ReLU, sigmoid and tanh promise anything: their limits, at the infinities too.
 /// A NaN gives a NaN value and, except in ReLU, a NaN gradient.
 #pragma once

@@ -18,13 +18,14 @@ typedef struct {
 
 // Exercise: line
 
-/// The largest element. If there is a NaN, it is either NaN or the largest of the others.
+/// The largest element. If there is a NaN, any result will do: the NaN spoils the line anyway.
 float kn_line_max(const float *x, KnLine line);
 
 /// out = exp(x) / sum(exp(x)).
 void kn_softmax_line(float *out, const float *x, KnLine line);
 
-/// out = the gradient of x, from y = softmax(x) and `grad`, the gradient of y.
+/// out = the gradient of x, from y = softmax(x) and `grad`, the gradient of y. Here and in
+/// kn_log_softmax_grad_line, a total kept in a float is accurate enough.
 void kn_softmax_grad_line(float *out, const float *grad, const float *y, KnLine line);
 
 // Exercise: softmax

@@ -43,9 +43,9 @@ KN_KERNEL(row_norm_backward);
 /// Like torch.nn.functional.layer_norm over the last dimension. `weight` and `bias` may each be
 /// NULL, and any of the three may have any strides.
 ///
-/// The graph keeps x, the weight, and at most two numbers for each row, and neither pass copies a
-/// tensor that is contiguous. Fails unless all are float32, x has a last dimension n >= 1, weight
-/// and bias have the shape (n), and eps > 0.
+/// The graph keeps x, the weight, and at most two numbers for each row, but not the bias. Neither
+/// pass copies a tensor that is contiguous. Fails unless all are float32, x has a last dimension
+/// n >= 1, weight and bias have the shape (n), and eps > 0.
 KnTensor *kn_layer_norm(KnTensor *x, KnTensor *weight, KnTensor *bias, float eps);
 
 /// Likewise, torch.nn.functional.rms_norm.

@@ -5,6 +5,7 @@
 ///         puts(named->entries[i].name);   // 0.weight, 0.bias, 2.weight, 2.bias
 ///
 /// Each dict is new, and holds the model's own tensors or modules under their paths, not copies.
+/// A path may be of any length.
 #pragma once
 
 #include "module.h"
@@ -56,5 +57,6 @@ KnModule *kn_eval(KnModule *model);
 ///
 /// Each stays the same KnTensor, so ties and pointers hold, and keeps its values and requires_grad.
 /// It gets a row-major storage of its own, and lets go of the old one before the next tensor moves.
-/// A tensor that is on `device` already is left as it is.
+/// A tensor that is on `device` already is left as it is. That goes for a tensor and its `grad`
+/// separately, and whether or not the tensor is frozen.
 KnModule *kn_to(KnModule *model, KnDevice device);

@@ -35,9 +35,10 @@ KnTensor *kn_mse_loss(KnTensor *input, KnTensor *target);
 
 /// Kernel: out = -t log(p) - (1 - t) log(1 - p), where p = sigmoid(logits) and t = targets.
 ///
-/// The tensors are float32, of one shape, each with its own strides. The result is right for every
-/// finite logit, even where p rounds to 0 or 1. It is NaN for a NaN, and may be for an infinite
-/// logit.
+/// The tensors are float32, of one shape, each with its own strides. For every finite logit, even
+/// where p rounds to 0 or 1, the result is within 5e-5 * (1 + its size) of the true loss. So for a
+/// small loss the accuracy is absolute, and a tiny one may come out as 0. The result is NaN for a
+/// NaN, and may be for an infinite logit.
 void kn_bce_cpu(KnTensor *out, const KnTensor *logits, const KnTensor *targets);
 KN_KERNEL(bce);
 

@@ -1,20 +1,17 @@
 #include "elementwise.h"
 
-// Counts i through a run. With the choice of op outside it, each such loop is simple enough for the
-// compiler to vectorise.
-#define FOR_RUN(run) for (int64_t i = 0, length = (run)->length; i < length; i++)
-
+// With the choice of op outside it, each loop is simple enough for the compiler to vectorise.
 static void map_run(KnMapOp op, const KnIterator *run, float scalar) {
     float *out = run->data[0];
     const float *x = run->data[1];
     int64_t so = run->step[0], sx = run->step[1];
     switch (op) {
-    case KN_EXP: FOR_RUN(run) out[i * so] = expf(x[i * sx]); break;
-    case KN_LOG: FOR_RUN(run) out[i * so] = logf(x[i * sx]); break;
-    case KN_SQRT: FOR_RUN(run) out[i * so] = sqrtf(x[i * sx]); break;
-    case KN_POW: FOR_RUN(run) out[i * so] = powf(x[i * sx], scalar); break;
-    case KN_ADD_SCALAR: FOR_RUN(run) out[i * so] = x[i * sx] + scalar; break;
-    case KN_MUL_SCALAR: FOR_RUN(run) out[i * so] = x[i * sx] * scalar; break;
+    case KN_EXP: KN_FOR_RUN(run) out[i * so] = expf(x[i * sx]); break;
+    case KN_LOG: KN_FOR_RUN(run) out[i * so] = logf(x[i * sx]); break;
+    case KN_SQRT: KN_FOR_RUN(run) out[i * so] = sqrtf(x[i * sx]); break;
+    case KN_POW: KN_FOR_RUN(run) out[i * so] = powf(x[i * sx], scalar); break;
+    case KN_ADD_SCALAR: KN_FOR_RUN(run) out[i * so] = x[i * sx] + scalar; break;
+    case KN_MUL_SCALAR: KN_FOR_RUN(run) out[i * so] = x[i * sx] * scalar; break;
     }
 }
 
@@ -41,11 +38,11 @@ static void zip_run(KnZipOp op, const KnIterator *run) {
     const float *a = run->data[1], *b = run->data[2];
     int64_t so = run->step[0], sa = run->step[1], sb = run->step[2];
     switch (op) {
-    case KN_ADD: FOR_RUN(run) out[i * so] = a[i * sa] + b[i * sb]; break;
-    case KN_SUB: FOR_RUN(run) out[i * so] = a[i * sa] - b[i * sb]; break;
-    case KN_MUL: FOR_RUN(run) out[i * so] = a[i * sa] * b[i * sb]; break;
-    case KN_DIV: FOR_RUN(run) out[i * so] = a[i * sa] / b[i * sb]; break;
-    case KN_MAXIMUM: FOR_RUN(run) out[i * so] = maximum(a[i * sa], b[i * sb]); break;
+    case KN_ADD: KN_FOR_RUN(run) out[i * so] = a[i * sa] + b[i * sb]; break;
+    case KN_SUB: KN_FOR_RUN(run) out[i * so] = a[i * sa] - b[i * sb]; break;
+    case KN_MUL: KN_FOR_RUN(run) out[i * so] = a[i * sa] * b[i * sb]; break;
+    case KN_DIV: KN_FOR_RUN(run) out[i * so] = a[i * sa] / b[i * sb]; break;
+    case KN_MAXIMUM: KN_FOR_RUN(run) out[i * so] = maximum(a[i * sa], b[i * sb]); break;
     }
 }
 
@@ -113,7 +110,7 @@ static void bytes_to_floats(const KnIterator *run) {
     float *restrict out = run->data[0];
     const uint8_t *x = run->data[1];
     int64_t so = run->step[0], sx = run->step[1];
-    FOR_RUN(run) out[i * so] = x[i * sx];
+    KN_FOR_RUN(run) out[i * so] = x[i * sx];
 }
 
 void kn_cast_cpu(KnTensor *out, const KnTensor *x) {

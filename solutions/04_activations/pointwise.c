@@ -9,20 +9,18 @@ float kn_relu_grad(float grad, float y) {
     return y <= 0 ? 0 : grad;
 }
 
-// Counts i through a run. With the switch outside it, each such loop has its formula inlined.
-#define FOR_RUN(run) for (int64_t i = 0, length = (run)->length; i < length; i++)
-
+// With the switch outside it, each loop has its formula inlined.
 static void value_run(KnActivation activation, const KnIterator *run) {
     float *out = run->data[0];
     const float *x = run->data[1];
     int64_t so = run->step[0], sx = run->step[1];
     switch (activation) {
-    case KN_RELU: FOR_RUN(run) out[i * so] = kn_relu_value(x[i * sx]); break;
-    case KN_SIGMOID: FOR_RUN(run) out[i * so] = kn_sigmoid_value(x[i * sx]); break;
-    case KN_TANH: FOR_RUN(run) out[i * so] = kn_tanh_value(x[i * sx]); break;
-    case KN_SILU: FOR_RUN(run) out[i * so] = kn_silu_value(x[i * sx]); break;
-    case KN_GELU: FOR_RUN(run) out[i * so] = kn_gelu_value(x[i * sx]); break;
-    case KN_GELU_TANH: FOR_RUN(run) out[i * so] = kn_gelu_tanh_value(x[i * sx]); break;
+    case KN_RELU: KN_FOR_RUN(run) out[i * so] = kn_relu_value(x[i * sx]); break;
+    case KN_SIGMOID: KN_FOR_RUN(run) out[i * so] = kn_sigmoid_value(x[i * sx]); break;
+    case KN_TANH: KN_FOR_RUN(run) out[i * so] = kn_tanh_value(x[i * sx]); break;
+    case KN_SILU: KN_FOR_RUN(run) out[i * so] = kn_silu_value(x[i * sx]); break;
+    case KN_GELU: KN_FOR_RUN(run) out[i * so] = kn_gelu_value(x[i * sx]); break;
+    case KN_GELU_TANH: KN_FOR_RUN(run) out[i * so] = kn_gelu_tanh_value(x[i * sx]); break;
     }
 }
 
@@ -36,12 +34,12 @@ static void grad_run(KnActivation activation, const KnIterator *run) {
     const float *g = run->data[1], *s = run->data[2];
     int64_t so = run->step[0], sg = run->step[1], ss = run->step[2];
     switch (activation) {
-    case KN_RELU: FOR_RUN(run) out[i * so] = kn_relu_grad(g[i * sg], s[i * ss]); break;
-    case KN_SIGMOID: FOR_RUN(run) out[i * so] = kn_sigmoid_grad(g[i * sg], s[i * ss]); break;
-    case KN_TANH: FOR_RUN(run) out[i * so] = kn_tanh_grad(g[i * sg], s[i * ss]); break;
-    case KN_SILU: FOR_RUN(run) out[i * so] = kn_silu_grad(g[i * sg], s[i * ss]); break;
-    case KN_GELU: FOR_RUN(run) out[i * so] = kn_gelu_grad(g[i * sg], s[i * ss]); break;
-    case KN_GELU_TANH: FOR_RUN(run) out[i * so] = kn_gelu_tanh_grad(g[i * sg], s[i * ss]); break;
+    case KN_RELU: KN_FOR_RUN(run) out[i * so] = kn_relu_grad(g[i * sg], s[i * ss]); break;
+    case KN_SIGMOID: KN_FOR_RUN(run) out[i * so] = kn_sigmoid_grad(g[i * sg], s[i * ss]); break;
+    case KN_TANH: KN_FOR_RUN(run) out[i * so] = kn_tanh_grad(g[i * sg], s[i * ss]); break;
+    case KN_SILU: KN_FOR_RUN(run) out[i * so] = kn_silu_grad(g[i * sg], s[i * ss]); break;
+    case KN_GELU: KN_FOR_RUN(run) out[i * so] = kn_gelu_grad(g[i * sg], s[i * ss]); break;
+    case KN_GELU_TANH: KN_FOR_RUN(run) out[i * so] = kn_gelu_tanh_grad(g[i * sg], s[i * ss]); break;
     }
 }
 

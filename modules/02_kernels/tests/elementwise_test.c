@@ -136,7 +136,6 @@ EXAMPLE(zip, "every op follows the step of each operand") {
 EXAMPLE(zip, "the result is on the device of the arguments") {
     use_device(KN_GUARDED);
     KnTensor *a = shown("a", scalar(2));
-    hint("result-on-cpu");
     expect_tensor(kn_raw_zip(KN_MUL, a, a), scalar(4));
 }
 
@@ -191,16 +190,33 @@ SEEDED(zip, "the op combines any two tensors that broadcast") {
 EXAMPLE(masks, "a comparison gives bools, and is false for NaN") {
     KnTensor *a = shown("a", floats(KN_SHAPE(4), 1, 2, 3, NAN)), *b = shown("b", scalar(2));
     expect_tensor(kn_compare(KN_EQ, a, b), bools(KN_SHAPE(4), 0, 1, 0, 0));
+    suspect("comparison-negated", bools(KN_SHAPE(4), 1, 0, 0, 1));
     expect_tensor(kn_compare(KN_LT, a, b), bools(KN_SHAPE(4), 1, 0, 0, 0));
+    suspect("comparison-negated", bools(KN_SHAPE(4), 0, 0, 1, 1));
     expect_tensor(kn_compare(KN_GT, a, b), bools(KN_SHAPE(4), 0, 0, 1, 0));
     expect_tensor(kn_compare(KN_EQ, a, a), bools(KN_SHAPE(4), 1, 1, 1, 0));
+}
+
+EXAMPLE(masks, "both kernels write out through its own step") {
+    KnTensor *a = shown("a", floats(KN_SHAPE(3), 1, 2, 3)), *b = shown("b", scalar(2));
+    KnTensor *mask = shown("mask", writable(spaced(2, bools(KN_SHAPE(3), 1, 1, 0))));
+    given("mask = a > b");
+    hint("steps-ignored");
+    kn_compare_cpu(KN_GT, mask, a, b);
+    expect_tensor(mask, bools(KN_SHAPE(3), 0, 0, 1));
+    KnTensor *out = spaced_out(KN_SHAPE(3));
+    given("then out = mask ? a : b");
+    kn_where_cpu(out, mask, a, b);
+    expect_tensor(out, floats(KN_SHAPE(3), 2, 2, 3));
 }
 
 EXAMPLE(masks, "the compare kernel broadcasts to out, and works in place") {
     KnTensor *out = shown("out", writable(bools(KN_SHAPE(3), 1, 0, 1)));
     given("first out = out < 1, then out = 2 > 1");
+    hint("input-overwritten");
     kn_compare_cpu(KN_LT, out, out, scalar(1));
     expect_tensor(out, bools(KN_SHAPE(3), 0, 1, 0));
+    hint(NULL);
     kn_compare_cpu(KN_GT, out, scalar(2), scalar(1));
     expect_tensor(out, bools(KN_SHAPE(3), 1, 1, 1));
 }
@@ -218,6 +234,19 @@ EXAMPLE(masks, "where chooses, and the other value has no effect") {
     KnTensor *b = shown("b", floats(KN_SHAPE(3), 7, 8, -INFINITY));
     suspect("where-by-arithmetic", floats(KN_SHAPE(3), 1, NAN, NAN));
     expect_tensor(kn_raw_where(condition, a, b), floats(KN_SHAPE(3), 1, 8, 3));
+}
+
+EXAMPLE(masks, "the where kernel may write over a or over b") {
+    hint("input-overwritten");
+    for (int over_a = 0; over_a < 2; over_a++) {
+        forget_given();
+        KnTensor *condition = shown("condition", bools(KN_SHAPE(2), 1, 0));
+        KnTensor *a = shown("a", floats(KN_SHAPE(2), 1, 2));
+        KnTensor *b = shown("b", floats(KN_SHAPE(2), 7, 8)), *out = writable(over_a ? a : b);
+        given("out is the same tensor as %s", over_a ? "a" : "b");
+        kn_where_cpu(out, condition, a, b);
+        expect_tensor(out, floats(KN_SHAPE(2), 1, 8));
+    }
 }
 
 EXAMPLE(masks, "the condition counts towards the shape of the result") {
@@ -310,9 +339,11 @@ SEEDED(masks, "where broadcasts all three arguments") {
 EXAMPLE(cast, "pixels become floats, and floats drop their fractions") {
     KnTensor *pixels = shown("pixels", LISTED(KN_UINT8, KN_SHAPE(3), 0, 128, 255));
     expect_tensor(kn_cast(pixels, KN_FLOAT32), floats(KN_SHAPE(3), 0, 128, 255));
+    forget_given();
     KnTensor *x = shown("x", floats(KN_SHAPE(3), -1.75, 0, 0.5));
     expect_tensor(kn_cast(x, KN_INT64), ints(KN_SHAPE(3), -1, 0, 0));
     expect_tensor(kn_cast(x, KN_BOOL), bools(KN_SHAPE(3), 1, 0, 1));
+    forget_given();
     KnTensor *large = shown("large", ints(KN_SCALAR, 16777217));
     expect_tensor(kn_cast(large, KN_INT32), LISTED(KN_INT32, KN_SCALAR, 16777217));
 }
@@ -333,6 +364,9 @@ EXAMPLE(cast, "a value that the dtype cannot hold fails") {
     expect_failure(kn_cast(scalar(256), KN_UINT8), "");
     expect_failure(kn_cast(scalar(NAN), KN_INT64), "");
     expect_failure(kn_cast(scalar(1), KN_FLOAT16), "");
+    KnTensor *halves = strided(KN_SHAPE(2), KN_FLOAT16, KN_INDEX(1), 0);
+    given("halves is a float16 vector");
+    expect_failure(kn_cast(halves, KN_FLOAT16), "");
 }
 
 TORCH(cast, "cast", "casts match PyTorch") {

@@ -20,8 +20,8 @@ EXAMPLE(cat, "the pieces may have different lengths") {
 }
 
 EXAMPLE(cat, "pieces that do not fit together fail") {
-    KnTensor *x = shown("x", counting(KN_SHAPE(2, 3)));
     expect_failure(kn_raw_cat((KnTensors){.count = 0}, 0), "");
+    KnTensor *x = shown("x", counting(KN_SHAPE(2, 3)));
     expect_failure(kn_raw_cat(KN_TENSORS(x, x), 2), "");
     expect_failure(kn_raw_cat(KN_TENSORS(x, x, counting(KN_SHAPE(2, 1))), 0), "");
     expect_failure(kn_raw_cat(KN_TENSORS(x, counting(KN_SHAPE(3, 3))), 1), "");
@@ -110,6 +110,15 @@ EXAMPLE(gather, "a spread index is a view that repeats the vector") {
     expect(spread->storage == index->storage, "spread is a copy; a view shares index's storage");
     KnTensor *x = shown("x", counting(KN_SHAPE(3, 2)));
     expect_tensor(kn_raw_index_select(x, 0, index), floats(KN_SHAPE(2, 2), 4, 5, 0, 1));
+}
+
+EXAMPLE(gather, "a vector with gaps is spread without a copy") {
+    KnTensor *index = shown("index", spaced(2, ints(KN_SHAPE(2), 2, 0)));
+    given("spread = kn_spread_index(index, KN_SHAPE(2, 3), 1)");
+    hint("spread-copies");
+    KnTensor *spread = kn_spread_index(index, KN_SHAPE(2, 3), 1);
+    expect_tensor(spread, ints(KN_SHAPE(2, 2), 2, 0, 2, 0));
+    expect(spread->storage == index->storage, "spread is a copy; a view shares index's storage");
 }
 
 EXAMPLE(gather, "a whole row is gathered into an out with gaps") {
@@ -217,6 +226,8 @@ EXAMPLE(scatter, "an index out of range fails, and is in the message") {
     hint("unchecked-index");
     expect_failure(kn_scatter_add_cpu(out, 1, ints(KN_SHAPE(2, 1), 3, 0), source), "3");
     expect_failure(kn_scatter_add_cpu(out, 1, ints(KN_SHAPE(2, 1), 0, -1), source), "-1");
+    expect_failure(kn_scatter_add_cpu(out, 1, ints(KN_SHAPE(2, 1), 0, 4294967296), source),
+                   "4294967296");
 }
 
 TORCH(scatter, "scatter", "scatter_add matches PyTorch") {

@@ -93,6 +93,19 @@ EXAMPLE(matmul, "a sum of no terms is 0") {
     expect_tensor(out, filled(KN_SHAPE(2, 2), KN_FLOAT32, 0));
 }
 
+EXAMPLE(matmul, "a factor of 0 does not hide a NaN or an infinity") {
+    KnTensor *right = floats(KN_SHAPE(2, 2), NAN, 0, 1, 1);
+    hint("zeros-skipped");
+    for (int transposed = 0; transposed < 2; transposed++) {
+        forget_given();
+        KnTensor *a = shown("a", floats(KN_SHAPE(2, 2), 0, 1, INFINITY, 1));
+        KnTensor *b = shown("b", transposed ? column_major(right) : right);
+        KnTensor *out = writable(filled(KN_SHAPE(2, 2), KN_FLOAT32, 0));
+        kn_matmul_cpu(out, a, b, false);
+        expect_tensor(out, floats(KN_SHAPE(2, 2), NAN, 1, NAN, NAN));
+    }
+}
+
 TORCH(matmul, "matmul", "the kernel matches PyTorch") {
     use_device(KN_CPU);
     KnTensor *a = torch_input("a"), *b = torch_input("b"), *out = writable(torch_input("before"));
@@ -161,6 +174,17 @@ EXAMPLE(batched, "a matrix that the whole batch shares is not copied for each") 
     expect_no_copy(before, kn_raw_matmul(matrix, columns));
 }
 
+EXAMPLE(batched, "neither argument is copied, even if it is transposed") {
+    KnTensor *matrix = strided(KN_SHAPE(64, 64), KN_FLOAT32, KN_INDEX(1, 64), 0);
+    KnTensor *row = counting(KN_SHAPE(1, 64)), *column = counting(KN_SHAPE(64, 1));
+    given("(1, 64) times a transposed (64, 64), then that matrix times (64, 1)");
+    hint("arguments-cloned");
+    int64_t before = allocated_bytes();
+    expect_no_copy(before, kn_raw_matmul(row, matrix));
+    before = allocated_bytes();
+    expect_no_copy(before, kn_raw_matmul(matrix, column));
+}
+
 EXAMPLE(batched, "arguments that cannot be multiplied fail") {
     KnTensor *x = shown("x", counting(KN_SHAPE(2, 3)));
     expect_failure(kn_raw_matmul(x, counting(KN_SHAPE(4, 5))), "(2, 3)");
@@ -171,6 +195,7 @@ EXAMPLE(batched, "arguments that cannot be multiplied fail") {
     expect_failure(kn_raw_matmul(scalar(1), x), "(2, 3)");
     expect_failure(kn_raw_matmul(x, filled(KN_SHAPE(3, 2), KN_INT32, 1)), "");
     expect_failure(kn_raw_matmul(filled(KN_SHAPE(3, 2), KN_INT32, 1), x), "");
+    forget_given();
     expect_failure(kn_raw_matmul(counting(KN_SHAPE(2, 1, 1)), counting(KN_SHAPE(3, 1, 1))), "");
 }
 

@@ -47,15 +47,32 @@ EXAMPLE(reduce, "the maximum is NaN wherever the NaN stands") {
     expect_tensor(kn_raw_reduce(KN_MAX, x, KN_DIMS(0), false), floats(KN_SHAPE(3), NAN, NAN, NAN));
 }
 
-EXAMPLE(reduce, "bad dims, a wrong dtype and the maximum of nothing fail") {
+EXAMPLE(reduce, "the kernel frees what it makes for its own use") {
+    KnTensor *x = shown("x", counting(KN_SHAPE(2, 3))), *out = unwritten(KN_SHAPE(1, 3));
+    given("kn_reduce_cpu is called by name, for KN_SUM and for KN_MAX");
+    int64_t before = live_bytes();
+    kn_reduce_cpu(KN_SUM, out, x);
+    kn_reduce_cpu(KN_MAX, out, x);
+    hint("totals-left");
+    int64_t bytes_left_alive = live_bytes() - before;
+    expect_int(bytes_left_alive, 0);
+}
+
+EXAMPLE(reduce, "a matrix with no rows has no row maxima, which is no error") {
     KnTensor *x = shown("x", counting(KN_SHAPE(0, 3)));
+    hint("empty-refused");
+    expect_tensor(kn_raw_reduce(KN_MAX, x, KN_DIMS(1), false), counting(KN_SHAPE(0)));
+}
+
+EXAMPLE(reduce, "bad dims, a wrong dtype and the maximum of nothing fail") {
     expect_failure(kn_reduced_shape("my_op", KN_SHAPE(2, 3), KN_DIMS(2), false), "my_op");
     expect_failure(kn_reduced_shape("my_op", KN_SHAPE(2, 3), KN_DIMS(1, -1), true), "my_op");
-    expect_failure(kn_raw_reduce(KN_SUM, x, KN_DIMS(-3), false), "");
     expect_failure(kn_raw_reduce(KN_SUM, ints(KN_SHAPE(2), 1, 2), KN_DIMS(0), false), "");
+    expect_failure(kn_raw_reduce(KN_MAX, counting(KN_SHAPE(0, 0)), KN_DIMS(1), false), "");
+    KnTensor *x = shown("x", counting(KN_SHAPE(0, 3)));
+    expect_failure(kn_raw_reduce(KN_SUM, x, KN_DIMS(-3), false), "");
     expect_failure(kn_raw_reduce(KN_MAX, x, KN_DIMS(0), false), "");
     expect_failure(kn_raw_reduce(KN_MAX, x, KN_ALL_DIMS, false), "");
-    expect_failure(kn_raw_reduce(KN_MAX, counting(KN_SHAPE(0, 0)), KN_DIMS(1), false), "");
 }
 
 TORCH(reduce, "reduce", "sum and amax match PyTorch") {
@@ -146,6 +163,12 @@ EXAMPLE(argmax, "NaN is larger than any number, and the first NaN wins") {
     KnTensor *x = shown("x", floats(KN_SHAPE(3, 3), 1, NAN, 2, NAN, INFINITY, 2, 1, NAN, NAN));
     hint("argmax-skips-nan");
     expect_tensor(kn_argmax(x, 1, false), ints(KN_SHAPE(3), 1, 0, 1));
+}
+
+EXAMPLE(argmax, "a matrix with no rows gives no indices, which is no error") {
+    KnTensor *x = shown("x", counting(KN_SHAPE(0, 3)));
+    hint("empty-refused");
+    expect_tensor(kn_argmax(x, 1, false), filled(KN_SHAPE(0), KN_INT64, 0));
 }
 
 EXAMPLE(argmax, "a bad dim, a wrong dtype and an empty dim fail") {

@@ -20,3 +20,11 @@ static inline void expect_one_node(const KnTensor *out, const KnTensor *x, const
     }
     expect(kept > 0, "the node saves nothing for its rule");
 }
+
+/// Backward fails once `out`, which its node saves, has been written to.
+static inline void expect_overwrite_noticed(KnTensor *out) {
+    KnTensor *ones = filled(out->shape, KN_FLOAT32, 1);
+    given("out is the op's result, and kn_copy overwrites it before the backward pass");
+    kn_copy(out, ones);
+    expect_failure(kn_backward_with(out, ones), "");
+}

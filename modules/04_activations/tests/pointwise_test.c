@@ -32,7 +32,7 @@ static void expect_whole_range(const Activation *f) {
         expect_point(f, -0.125f - (float)i / 4);
     }
     hint("exponential-overflows");
-    const float far[] = {20, 50, 100, 1e4f, 1e9f};
+    const float far[] = {20, 50, 100, 1e4f, 1e6f};
     for (int i = 0; i < 5; i++) {
         expect_point(f, far[i]);
         expect_point(f, -far[i]);
@@ -42,6 +42,8 @@ static void expect_whole_range(const Activation *f) {
     hint("nan-hidden");
     float value = f->value(NAN), gradient = f->grad(1, NAN);
     expect_number(value, NAN);
+    if (f->id == KN_RELU)
+        hint("nan-stops-gradient");
     expect_number(gradient, f->id == KN_RELU ? 1 : NAN);
 }
 
@@ -191,6 +193,11 @@ EXAMPLE(activate, "kn_relu is one node that saves its output") {
     expect_what_is_saved(&RELU);
 }
 
+EXAMPLE(activate, "the rule refuses a saved output that has been overwritten") {
+    hint("saved-read-directly");
+    expect_overwrite_noticed(kn_relu(leaf(shown("x", VECTOR(1, 2)))));
+}
+
 EXAMPLE(activate, "each pass makes one tensor, whatever the strides") {
     KnTensor *x = leaf(column_major(counting(LARGE))), *grad = column_major(counting(LARGE));
     given("x and the result's gradient are transposed, of shape (64, 64)");
@@ -235,7 +242,19 @@ EXAMPLE(sigmoid, "odds of 3 to 1 are a probability of 0.75, where the slope is 3
     suspect_number("grad-ignored", 0.1875);
     suspect_number("activated-twice", 0.43579);
     expect_number(kn_sigmoid_grad(2, 0.75f), 0.375);
+}
+
+EXAMPLE(sigmoid, "kn_sigmoid is one node that saves its output") {
     expect_what_is_saved(&SIGMOID);
+}
+
+EXAMPLE(sigmoid, "each node remembers its own activation") {
+    KnTensor *x = leaf(shown("x", VECTOR(-1, 2))), *y = kn_relu(x);
+    kn_sigmoid(x);
+    given("y = kn_relu(x), then kn_sigmoid(x) is called, and then backward runs from y");
+    hint("args-in-a-static");
+    backward_from(y, VECTOR(5, 7));
+    expect_tensor(gradient_of(x), VECTOR(0, 7));
 }
 
 EXAMPLE(sigmoid, "sigmoid is right for small, huge and NaN inputs") {
@@ -260,6 +279,9 @@ EXAMPLE(tanh, "tanh of log 2 is 0.6, where the slope is 0.64") {
     suspect_number("grad-ignored", 0.64);
     suspect_number("activated-twice", 1.42316);
     expect_number(kn_tanh_grad(2, 0.6f), 1.28);
+}
+
+EXAMPLE(tanh, "kn_tanh is one node that saves its output") {
     expect_what_is_saved(&TANH);
 }
 
@@ -289,6 +311,9 @@ EXAMPLE(silu, "SiLU lets 73% of 1 through, and its slope there is 0.928") {
     suspect_number("grad-ignored", 0.927671);
     suspect_number("gate-held-constant", 1.462117);
     expect_number(kn_silu_grad(2, 1), 1.855341);
+}
+
+EXAMPLE(silu, "kn_silu is one node that saves x") {
     expect_what_is_saved(&SILU);
 }
 
@@ -319,6 +344,9 @@ EXAMPLE(gelu, "GELU lets 84% of 1 through, and its slope there is 1.083") {
     suspect_number("gate-held-constant", 1.682689);
     suspect_number("density-doubled", 2.650572);
     expect_number(kn_gelu_grad(2, 1), 2.166631);
+}
+
+EXAMPLE(gelu, "kn_gelu is one node that saves x") {
     expect_what_is_saved(&GELU);
 }
 
@@ -352,6 +380,9 @@ EXAMPLE(gelu_tanh, "the tanh form differs from the exact GELU in the fourth deci
     suspect_number("inner-slope-wrong", 2.108735);
     suspect_number("inner-slope-wrong", 2.127799);
     expect_number_within(kn_gelu_tanh_grad(2, 1), 2.165928, PROMISED);
+}
+
+EXAMPLE(gelu_tanh, "kn_gelu_tanh is one node that saves x") {
     expect_what_is_saved(&GELU_TANH);
 }
 

@@ -88,12 +88,15 @@ static void expect_nan_lines(LineFunction *f) {
 }
 
 // One likely word and many unlikely ones, each too small to change a float total near 1.
-static void expect_long_line(LineFunction *f, bool take_log) {
+static void expect_long_line(LineFunction *f, bool take_log, bool likely_last) {
     enum { LENGTH = 50000 };
     float *x = kn_scope_alloc(LENGTH * sizeof *x), *y = kn_scope_alloc(LENGTH * sizeof *y);
-    for (int i = 1; i < LENGTH; i++)
+    for (int i = 0; i < LENGTH; i++)
         x[i] = -17;
-    given("x is 0, and then -17 for %d more elements", LENGTH - 1);
+    x[likely_last ? LENGTH - 1 : 0] = 0;
+    forget_given();
+    given("x has %d elements: the %s is 0, and the others are -17", LENGTH,
+          likely_last ? "last" : "first");
     hint("float-total");
     f(y, x, (KnLine){LENGTH, 1});
     double sum_of_probabilities = 0;
@@ -136,7 +139,8 @@ EXAMPLE(line, "-inf gets probability 0, unless the line has no answer") {
 }
 
 EXAMPLE(line, "50,000 probabilities add up to 1") {
-    expect_long_line(kn_softmax_line, false);
+    expect_long_line(kn_softmax_line, false, false);
+    expect_long_line(kn_softmax_line, false, true);
 }
 
 EXAMPLE(line, "raising one probability lowers all the others") {
@@ -162,15 +166,25 @@ static KnTensor *draw_contiguous(KnShape shape) {
     return assign(strided(shape, KN_FLOAT32, strides, t->offset), t);
 }
 
+// `shown` leaves out the strides of a contiguous tensor.
+static KnTensor *shown_with_strides(const char *name, KnTensor *t) {
+    KnShape strides = {.ndim = t->shape.ndim};
+    memcpy(strides.size, t->strides, sizeof strides.size);
+    shown(name, t);
+    given("%s is contiguous, with strides %s", name, kn_shape_text(strides).text);
+    return t;
+}
+
 static void expect_kernels(bool take_log) {
     use_device(KN_CPU);
     KnShape shape = draw_shape_or_empty(1, 4);
     int dim = draw_int(0, shape.ndim - 1);
-    KnTensor *x = shown("x", draw_contiguous(shape)), *y = writable(draw_contiguous(shape));
+    KnTensor *x = shown_with_strides("x", draw_contiguous(shape)),
+             *y = writable(draw_contiguous(shape));
     given("dim = %d, take_log = %s", dim, take_log ? "true" : "false");
     kn_softmax_cpu(y, x, dim, take_log);
     expect_tensor(emit("y", y), defined_softmax(x, dim, take_log));
-    KnTensor *grad = shown("grad", draw_contiguous(shape));
+    KnTensor *grad = shown_with_strides("grad", draw_contiguous(shape));
     KnTensor *grad_of_x = writable(draw_contiguous(shape));
     kn_softmax_backward_cpu(grad_of_x, grad, y, dim, take_log);
     expect_tensor(emit("grad", grad_of_x), through_jacobian(grad, x, dim, take_log));
@@ -222,6 +236,13 @@ static void expect_copy_freed(SoftmaxOp *op) {
     expect(is_row_major(out), "the result should be row-major");
 }
 
+static KnTensor *recorded(KnTensor *y) {
+    hint("copy-recorded");
+    expect(y->node, "x requires a gradient, but the result has no node");
+    hint(NULL);
+    return y;
+}
+
 EXAMPLE(softmax, "dim 1 makes each row add up to 1, and dim 0 each column") {
     KnShape shape = KN_SHAPE(2, 2);
     KnTensor *x = shown("x", floats(shape, 0, log(3), log(4), 0));
@@ -229,7 +250,7 @@ EXAMPLE(softmax, "dim 1 makes each row add up to 1, and dim 0 each column") {
     expect_tensor(kn_softmax(x, 1), by_rows);
     suspect("always-last-dim", by_rows);
     expect_tensor(kn_softmax(x, 0), floats(shape, 0.2, 0.75, 0.8, 0.25));
-    backward_from(kn_softmax(leaf(x), 1), floats(shape, 16, 0, 0, 0));
+    backward_from(recorded(kn_softmax(leaf(x), 1)), floats(shape, 16, 0, 0, 0));
     expect_tensor(gradient_of(x), floats(shape, 3, -3, 0, 0));
 }
 
@@ -248,8 +269,32 @@ EXAMPLE(softmax, "x and the arriving gradient may be transposed") {
     hint("not-made-contiguous");
     KnTensor *y = kn_softmax(x, 1);
     expect_tensor(y, floats(shape, 0.25, 0.75, 0.8, 0.2));
+    recorded(y);
+    hint("not-made-contiguous");
     backward_from(y, column_major(floats(shape, 0, 16, 0, 0)));
     expect_tensor(gradient_of(x), floats(shape, -3, 3, 0, 0));
+}
+
+// Contiguous, since nothing ever steps along dim 1.
+static KnTensor *oddly_strided(void) {
+    return strided(KN_SHAPE(2, 1, 2), KN_FLOAT32, KN_INDEX(2, 7, 1), 0);
+}
+
+EXAMPLE(softmax, "a dim of size 1 may have any stride, in both kernels") {
+    KnShape shape = KN_SHAPE(2, 1, 2);
+    KnTensor *x = shown_with_strides("x", assign(oddly_strided(), counting(shape)));
+    KnTensor *y = writable(oddly_strided()), *grad_of_x = writable(oddly_strided());
+    given("dim = 1, and all the tensors have these strides; x also serves as the gradient of y");
+    hint("step-from-strides");
+    kn_softmax_cpu(y, x, 1, false);
+    expect_tensor(y, filled(shape, KN_FLOAT32, 1));
+    kn_softmax_backward_cpu(grad_of_x, x, y, 1, false);
+    expect_tensor(grad_of_x, filled(shape, KN_FLOAT32, 0));
+}
+
+EXAMPLE(softmax, "the rule refuses a saved output that has been overwritten") {
+    hint("saved-read-directly");
+    expect_overwrite_noticed(kn_softmax(leaf(shown("x", VECTOR(1, 2))), 0));
 }
 
 EXAMPLE(softmax, "kn_softmax is one node that keeps only its output") {
@@ -304,7 +349,8 @@ EXAMPLE(log_softmax, "-inf stays -inf, unless the line has no answer") {
 }
 
 EXAMPLE(log_softmax, "50,000 log-probabilities stand for a total of 1") {
-    expect_long_line(kn_log_softmax_line, true);
+    expect_long_line(kn_log_softmax_line, true, false);
+    expect_long_line(kn_log_softmax_line, true, true);
 }
 
 EXAMPLE(log_softmax, "each element gives back its probability's share of the total gradient") {
@@ -317,6 +363,16 @@ EXAMPLE(log_softmax, "each element gives back its probability's share of the tot
 EXAMPLE(log_softmax, "kn_log_softmax is one node that keeps only its output") {
     expect_frugal(kn_log_softmax, 1);
     expect_copy_freed(kn_log_softmax);
+}
+
+EXAMPLE(log_softmax, "each node remembers its own dim, and whether it took the logarithm") {
+    KnShape shape = KN_SHAPE(2, 2);
+    KnTensor *x = leaf(shown("x", floats(shape, 0, log(3), log(4), 0)));
+    given("y = kn_softmax(x, 0) + kn_log_softmax(x, 1)");
+    KnTensor *by_columns = kn_softmax(x, 0), *y = kn_add(by_columns, kn_log_softmax(x, 1));
+    hint("args-in-a-static");
+    backward_from(y, floats(shape, 100, 0, 0, 0));
+    expect_tensor(gradient_of(x), floats(shape, 91, -75, -16, 0));
 }
 
 EXAMPLE(log_softmax, "kn_log_softmax needs float32 and a dim that exists") {

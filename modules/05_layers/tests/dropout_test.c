@@ -34,6 +34,7 @@ EXAMPLE(dropout, "a draw that equals p is kept") {
     float p = kn_random_uniform(random, 0);
     given("the kernel, with x = 1, and both p and the draw exactly %.9g", p);
     KnTensor *out = kernel_result(scalar(1), p, random);
+    suspect("equal-draw-dropped", scalar(0));
     expect_tensor(out, scalar(1 / (1 - p)));
 }
 
@@ -68,6 +69,19 @@ EXAMPLE(dropout, "the gradient passes through the same mask, whatever was drawn 
     expect_tensor(gradient_of(x), out);
     expect(kn_get_rng_state().seed == 1 && kn_get_rng_state().offset == 0,
            "the backward pass changed the default generator");
+}
+
+EXAMPLE(dropout, "x and the gradient may be transposed") {
+    KnTensor *x = leaf(shown("x", column_major(counting(KN_SHAPE(2, 4)))));
+    KnTensor *upstream = column_major(counting(x->shape));
+    given("p = 0.25");
+    kn_manual_seed(0);
+    KnTensor *masked = as_masked(x, 0.25F, kn_get_rng_state());
+    hint("strides-reach-kernel");
+    KnTensor *out = kn_dropout(x, 0.25F, true);
+    expect_tensor(out, masked);
+    backward_from(out, upstream);
+    expect_tensor(gradient_of(x), masked);
 }
 
 EXAMPLE(dropout, "no mask is stored, and no copy of x is left behind") {

@@ -80,6 +80,17 @@ EXAMPLE(scaled, "Xavier gives a (40, 120) weight the variance 2 / 160") {
     expect_drawn(t, UNIFORM, 0, 2.0 / 160);
 }
 
+EXAMPLE(scaled,
+        "Kaiming gives a (20, 50) weight the variance 2 / 50, or a tenth for a slope of 3") {
+    KnTensor *t = blank(KN_SHAPE(20, 50));
+    given("kn_init_kaiming_normal(t, 0, KN_FAN_IN)");
+    expect_drawn(kn_init_kaiming_normal(t, 0, KN_FAN_IN), NORMAL, 0, 2.0 / 50);
+    forget_given();
+    given("kn_init_kaiming_normal(t, 3, KN_FAN_IN)");
+    hint("slope-not-squared");
+    expect_drawn(kn_init_kaiming_normal(t, 3, KN_FAN_IN), NORMAL, 0, 2.0 / 500);
+}
+
 EXAMPLE(scaled, "a weight may be empty, but needs two dimensions") {
     KnTensor *empty = blank(KN_SHAPE(0, 3)), *vector = blank(KN_SHAPE(7));
     expect_int(kn_fan(empty->shape, KN_FAN_IN), 3);

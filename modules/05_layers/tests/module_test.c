@@ -155,6 +155,15 @@ EXAMPLE(register, "a module may have two parents, but cannot be below itself") {
     kn_register_module(top, "again", bottom);
     expect_failure(kn_register_module(top, "loop", top), "");
     expect_failure(kn_register_module(bottom, "loop", top), "");
+    top = bottom = box();
+    for (int level = 0; level < 4; level++) {
+        kn_register_module(bottom, "other", box());
+        bottom = kn_register_module(bottom, "next", box());
+    }
+    forget_given();
+    given("bottom is top's next.next.next.next, and has no other parent");
+    hint("cycle-check-shallow");
+    expect_failure(kn_register_module(bottom, "loop", top), "");
 }
 
 static void *register_drawn(KnModule *module, int kind, const char *name) {
@@ -209,6 +218,12 @@ EXAMPLE(lookup, "a path that leads to nothing of that kind fails") {
     expect_failure(kn_get_submodule(model, "inner.weight"), "inner.weight");
     expect_failure(kn_get_submodule(model, "inner."), "inner.");
     expect_failure(kn_get_parameter(model, "inner.weight.x"), "inner.weight.x");
+    hint("prefix-matches");
+    expect_failure(kn_get_parameter(model, "inner.weigh"), "inner.weigh");
+    expect_failure(kn_get_parameter(model, "inner.weights"), "inner.weights");
+    expect_failure(kn_get_parameter(model, "inn.weight"), "inn.weight");
+    expect_failure(kn_get_parameter(model, "inners.weight"), "inners.weight");
+    expect_failure(kn_get_submodule(model, "inn"), "inn");
 }
 
 SEEDED(lookup, "each step of a path is a whole name, of any length") {

@@ -233,6 +233,22 @@ EXAMPLE(norm_ops, "x and the gradient may have any strides") {
     expect_tensor(gradient_of(x), floats(KN_SHAPE(2, 4), 2, -2, 0, 0, 1, 0, -1, 0));
 }
 
+static KnTensor *with_gaps(const KnTensor *vector) {
+    return assign(strided(vector->shape, KN_FLOAT32, KN_INDEX(2), 0), vector);
+}
+
+EXAMPLE(norm_ops, "the weight and the bias may have any strides too, in both passes") {
+    KnShape shape = KN_SHAPE(2, 4);
+    KnTensor *x = leaf(shown("x", column_major(floats(shape, 1, 1, 5, 5, 0, 2, 0, 2))));
+    KnTensor *weight = shown("weight", with_gaps(floats(KN_SHAPE(4), 2, 4, 1, 3)));
+    KnTensor *bias = shown("bias", with_gaps(floats(KN_SHAPE(4), 10, 20, 30, 40)));
+    hint("strides-reach-kernel");
+    KnTensor *out = kn_layer_norm(x, weight, bias, 1e-9F);
+    expect_tensor(out, floats(shape, 8, 16, 31, 43, 8, 24, 29, 43));
+    backward_from(out, floats(shape, 0, 2, 0, 0, 1, 0, 0, 0));
+    expect_tensor(gradient_of(x), floats(shape, -2, 2, 0, 0, 1, 0, -1, 0));
+}
+
 EXAMPLE(norm_ops, "the ops copy nothing contiguous, and make only the gradients that are needed") {
     KnTensor *x = large("x", KN_SHAPE(100, 80)), *weight = leaf(large("weight", KN_SHAPE(80)));
     given("only the weight requires a gradient");
@@ -245,15 +261,20 @@ EXAMPLE(norm_ops, "the ops copy nothing contiguous, and make only the gradients 
     expect_bytes("the most that the backward pass added", peak_above(before), 80);
 }
 
-EXAMPLE(norm_ops, "the graph does not keep the result") {
+EXAMPLE(norm_ops, "the graph keeps neither the result nor the bias") {
     KnTensor *x = leaf(large("x", KN_SHAPE(100, 80)));
     given("each op's result is freed, but its node is kept");
+    hint("norm-saves-too-much");
     int64_t before = live_bytes();
     for (int i = 0; i < 2; i++) {
         KnScope scope = kn_scope_open();
         kn_scope_return(scope, norm_of(KN_TENSORS(x, NULL, NULL), &(bool){i == 0})->node);
     }
     expect_bytes("live in the two nodes", live_bytes() - before, 400);
+    forget_given();
+    KnTensor *vector = leaf(counting(KN_SHAPE(3)));
+    expect(!keeps_input(norm_of, KN_TENSORS(vector, vector, vector), &(bool){true}, 2),
+           "kn_layer_norm's node keeps the bias");
 }
 
 EXAMPLE(norm_ops, "a copy that was made of x is gone when the op returns") {

@@ -78,8 +78,9 @@ typedef struct {
 static inline Summary summary_of(const KnTensor *t) {
     Summary summary = {.least = INFINITY, .most = -INFINITY};
     int64_t n = elements(t->shape);
+    const float *values = kn_data(kn_raw_contiguous(kn_raw_to(t, KN_CPU))); // `get` is slow
     for (int64_t i = 0; i < n; i++) {
-        double value = get(t, i);
+        double value = values[i];
         summary.mean += value / (double)n;
         summary.variance += value * value / (double)n;
         summary.least = fmin(summary.least, value);

@@ -43,6 +43,19 @@ EXAMPLE(names, "two views of one storage are two parameters") {
     expect_text(names_in(kn_named_parameters(model)), "a, b");
 }
 
+EXAMPLE(names, "a path may be of any length") {
+    KnModule *model = box();
+    const char *name = kn_scope_format("%0600d", 0);
+    KnModule *child = kn_register_module(model, name, box());
+    kn_register_parameter(kn_register_module(child, name, box()), "weight", scalar(1));
+    given("a child and its child have names of 600 characters, and the second has a weight");
+    hint("path-cut-short");
+    expect(kn_dict_get(kn_named_modules(model, true), kn_scope_format("%s.%s", name, name)),
+           "kn_named_modules does not list the second under its whole path");
+    expect(kn_dict_get(kn_named_parameters(model), kn_scope_format("%s.%s.weight", name, name)),
+           "kn_named_parameters does not list the weight under its whole path");
+}
+
 // The model of expected.py.
 static KnModule *model_with_sharing(void) {
     KnModule *model = box(), *embed = box(), *blocks = box(), *block = box(), *norm = box();
@@ -189,6 +202,20 @@ EXAMPLE(move, "buffers and gradients move too") {
     kn_to(model, KN_GUARDED);
     expect_tensor(steps, guarded(ints(KN_SCALAR, 3)));
     expect_tensor(weight->grad, guarded(scalar(2)));
+}
+
+EXAMPLE(move, "a gradient moves even if its parameter is frozen, or is there already") {
+    KnModule *model = box();
+    KnTensor *frozen = kn_register_parameter(model, "frozen", kn_alias(scalar(1)));
+    KnTensor *arrived = kn_register_parameter(model, "arrived", guarded(scalar(1)));
+    kn_set_requires_grad(frozen, false);
+    frozen->grad = kn_retain(kn_alias(scalar(2)));
+    arrived->grad = kn_retain(kn_alias(scalar(3)));
+    given("both gradients are on the CPU; of the parameters, arrived is on the guarded device");
+    hint("move-forgets-some");
+    kn_to(model, KN_GUARDED);
+    expect_tensor(frozen->grad, guarded(scalar(2)));
+    expect_tensor(arrived->grad, guarded(scalar(3)));
 }
 
 EXAMPLE(move, "the model is never in memory twice") {

@@ -143,6 +143,12 @@ EXAMPLE(forward, "large logits lose no accuracy") {
     }
 }
 
+EXAMPLE(forward, "smoothing over many large logits loses no accuracy") {
+    hint("logits-summed-in-float");
+    Rows rows = forward(batch_of(filled(KN_SHAPE(1, 100), KN_FLOAT32, 1e9), LABELS(0), 0.3f));
+    expect_tensor(rows.losses, VECTOR(log(100)));
+}
+
 EXAMPLE(forward, "a logit of -inf costs nothing unless its class is wanted") {
     KnTensor *logits = floats(KN_SHAPE(2, 3), 1, -INFINITY, 1, 1, -INFINITY, 1);
     hint("zero-times-infinity");
@@ -284,17 +290,24 @@ EXAMPLE(cross_entropy, "the mean is over the rows that are not ignored") {
     expect_tensor(gradient_of(logits), floats(shape, -7, 2, 5, 0, 0, 0, 1, -6, 5));
 }
 
-EXAMPLE(cross_entropy, "the classes are last, and both arguments may be transposed") {
+EXAMPLE(cross_entropy,
+        "the classes are last, and the arguments and the gradient may be transposed") {
     KnShape shape = KN_SHAPE(2, 2);
     KnTensor *logits = shown("logits", column_major(floats(shape, 0, log(3), log(4), 0)));
     hint("not-made-contiguous");
-    expect_tensor(kn_cross_entropy(logits, shown("targets", LABELS(0, 1))), scalar(log(20) / 2));
+    KnTensor *loss = kn_cross_entropy(leaf(logits), shown("targets", LABELS(0, 1)));
+    expect_tensor(loss, scalar(log(20) / 2));
+    backward_from(loss, scalar(2));
+    expect_tensor(gradient_of(logits), floats(shape, -0.75, 0.75, 0.8, -0.8));
     forget_given();
     logits = shown("logits", floats(KN_SHAPE(2, 2, 3), EIGHTHS, EIGHTHS, EIGHTHS, EIGHTHS));
     KnTensor *targets = shown("targets", column_major(ints(shape, 0, 1, 2, 0)));
     KnCrossEntropyOptions options = options_of(shown_reduction(KN_REDUCTION_NONE), -100, 0);
-    expect_tensor(kn_cross_entropy_with(logits, targets, options),
-                  floats(shape, log(8), log(4), log(1.6), log(8)));
+    KnTensor *losses = kn_cross_entropy_with(leaf(logits), targets, options);
+    expect_tensor(losses, floats(shape, log(8), log(4), log(1.6), log(8)));
+    backward_from(losses, column_major(floats(shape, 8, 16, 24, 32)));
+    expect_tensor(gradient_of(logits),
+                  floats(logits->shape, -7, 2, 5, 2, -12, 10, 3, 6, -9, -28, 8, 20));
 }
 
 EXAMPLE(cross_entropy, "the op is one node, and its gradient the only large tensor") {
@@ -319,7 +332,7 @@ EXAMPLE(cross_entropy, "each row leaves only its logsumexp behind") {
     KnTensor *logits = leaf(filled(KN_SHAPE(ROWS, 1), KN_FLOAT32, 1));
     KnTensor *targets = filled(KN_SHAPE(ROWS), KN_INT64, 0);
     given("there are %d rows, and both arguments are contiguous", ROWS);
-    hint("temporaries-left");
+    hint("rows-kept");
     int64_t start = live_bytes();
     kn_cross_entropy(logits, targets);
     int64_t bytes_per_row = (live_bytes() - start) / ROWS;
@@ -330,14 +343,23 @@ EXAMPLE(cross_entropy, "each row leaves only its logsumexp behind") {
 EXAMPLE(cross_entropy, "the number of rows counted stays on the device") {
     use_device(KN_GUARDED);
     KnTensor *logits = leaf(shown("logits", counting(KN_SHAPE(3, 2))));
-    const KnTensor *loss = kn_cross_entropy(logits, shown("targets", LABELS(0, -100, 1)));
+    KnTensor *targets = shown("targets", LABELS(0, -100, 1)), *upstream = scalar(1);
+    int64_t start = kn_device_reads();
+    KnTensor *loss = kn_cross_entropy(logits, targets);
+    int64_t copies_to_the_cpu_in_the_op = kn_device_reads() - start;
     hint("count-read-back");
+    expect_int(copies_to_the_cpu_in_the_op, 0);
     bool saved = false;
     for (int i = 0; loss->node && i < loss->node->n_saved; i++) {
         const KnTensor *t = kn_saved(loss->node, i);
         saved |= t && elements(t->shape) == 1 && t->device == KN_GUARDED;
     }
     expect(saved, "the node saves no tensor of one element on the logits' device");
+    hint("rule-reads-back");
+    start = kn_device_reads();
+    kn_backward_with(loss, upstream);
+    int64_t copies_to_the_cpu_in_the_rule = kn_device_reads() - start;
+    expect_int(copies_to_the_cpu_in_the_rule, 0);
 }
 
 EXAMPLE(cross_entropy, "there must be one int64 target for each row of float32 logits") {
