@@ -1,5 +1,7 @@
 #include "threads.h"
 
+#include <stdatomic.h>
+
 #include "error.h"
 
 #ifdef _OPENMP
@@ -13,6 +15,7 @@
 #endif
 
 static int64_t threshold = 16384;
+static atomic_bool used;
 
 int kn_get_num_threads(void) {
     return omp_get_max_threads();
@@ -35,10 +38,18 @@ int64_t kn_set_parallel_threshold(int64_t work) {
     return before;
 }
 
+// It reads before it writes, so that the cores do not take the flag's line from each other.
 int kn_thread_number(void) {
-    return omp_get_thread_num();
+    int number = omp_get_thread_num();
+    if (number > 0 && !used)
+        used = true;
+    return number;
 }
 
 int kn_team_size(void) {
     return omp_get_num_threads();
+}
+
+bool kn_threads_were_used(void) {
+    return atomic_exchange(&used, false);
 }

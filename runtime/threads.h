@@ -6,6 +6,7 @@
 /// Built without OpenMP, the same code runs on one thread.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /// The threads that large kernels use: at first OMP_NUM_THREADS, or one for each processor. Like
@@ -24,3 +25,6 @@ int64_t kn_set_parallel_threshold(int64_t work);
 /// they are, which may be fewer than were asked for. Outside any block they are 0 and 1.
 int kn_thread_number(void);
 int kn_team_size(void);
+
+/// For tests: whether any thread but number 0 has asked for its number since the last call.
+bool kn_threads_were_used(void);

@@ -1,8 +1,25 @@
 /// Module 12: the same results, sooner. The chapter is book/12_acceleration.md.
+///
+/// No op changes here. Each kn_fast_NAME_cpu is the *fast twin* of an earlier kn_NAME_cpu, and
+/// takes its place in the kernel table. A twin keeps the whole contract of the plain kernel, and:
+///   - The same arguments and the same number of threads give the same bits.
+///   - It asks kn_threads_for, with its own estimate of the work, and stays on one thread for a
+///     few dozen elements. Given threads, it shares its work among them with kn_my_share.
+///   - It is not called from inside a parallel block.
+///
+/// No grade depends on time. `make milestone NAME=speedrun` shows what you gained.
 #pragma once
 
 #include "parallel.h"
 
-#include "vector_math.h"
+#include "ladder.h"
 
 #include "gemm.h"
+
+#include "vector_math.h"
+
+#include "slices.h"
+
+#include "rows.h"
+
+#include "images.h"

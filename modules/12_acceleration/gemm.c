@@ -7,3 +7,13 @@
 void kn_gemm(KnMatrix c, KnMatrix a, KnMatrix b, float alpha, bool accumulate) {
     kn_todo("kn_gemm");
 }
+
+void kn_parallel_gemm(KnMatrix c, KnMatrix a, KnMatrix b, float alpha, bool accumulate) {
+    kn_todo("kn_parallel_gemm");
+}
+
+// Exercise: matmul
+
+void kn_fast_matmul_cpu(KnTensor *out, const KnTensor *a, const KnTensor *b, bool accumulate) {
+    kn_todo("kn_fast_matmul_cpu");
+}

@@ -1,13 +1,25 @@
-/// The rungs of the matrix product.
+/// The top of the ladder: one product that picks its rungs, and the kernel that matmul launches.
+///
+///     kn_gemm(scores, queries, kn_transposed(keys), scale, false);
 #pragma once
 
-#include "matrix.h"
-#include "parallel.h"
+#include "kernels.h"
+#include "ladder.h"
 
 // Exercise: gemm
 
-enum { KN_PANEL_DEPTH = 256 };
-
 /// c = alpha a b, or c += alpha a b, on the calling thread, for any strides and any sizes, 0 too.
 /// It allocates nothing, so a kernel may call it on small blocks, from inside a parallel block.
+///
+/// Where the oriented c has an `across` of 1 and K > 0, the microkernels do all the arithmetic.
+/// So if K <= 8, each element of c is changed once, by the whole sum of its terms.
 void kn_gemm(KnMatrix c, KnMatrix a, KnMatrix b, float alpha, bool accumulate);
+
+/// Likewise, on all the threads, as kn_gemm_threads shares it out.
+void kn_parallel_gemm(KnMatrix c, KnMatrix a, KnMatrix b, float alpha, bool accumulate);
+
+// Exercise: matmul
+
+/// The fast twin of kn_matmul_cpu (acceleration.h), by kn_gemm or kn_parallel_gemm. The threads may
+/// share out the batch, or each matrix of it.
+void kn_fast_matmul_cpu(KnTensor *out, const KnTensor *a, const KnTensor *b, bool accumulate);

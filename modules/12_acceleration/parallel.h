@@ -7,20 +7,14 @@
 ///             out[i] = 2 * x[i];
 ///     }
 ///
-/// Nothing inside a parallel block may fail, launch a kernel, or retain or release a tensor that
-/// another thread uses.
+/// KN_SHARE_OUT, below, says the same in one line. Nothing inside a parallel block may fail, and
+/// reference counts are not made for threads: pass other kernels a slice (slices.h).
 #pragma once
 
-#include "simd.h"
-#include "tensor.h"
+#include "range.h"
 #include "threads.h"
 
 // Exercise: shares
-
-/// From `begin` up to, but not including, `end`.
-typedef struct {
-    int64_t begin, end;
-} KnRange;
 
 /// Share number `part`, from 0, when `count` >= 0 items are dealt out to `parts` >= 1 threads.
 ///
@@ -30,3 +24,22 @@ KnRange kn_share(int64_t count, int64_t grain, int part, int parts);
 
 /// The calling thread's share, among the threads of its team (runtime/threads.h).
 KnRange kn_my_share(int64_t count, int64_t grain);
+
+/// Runs `statement` on each thread whose share of `count` items is not empty, with that share in a
+/// KnRange of the given name. If `work` is too small for threads, or there are not two items, it
+/// runs once on them all, and saves the time that even a block of one thread costs.
+///
+///     KN_SHARE_OUT(mine, rows, rows * n, scale_rows(x, n, mine));
+#define KN_SHARE_OUT(name, count, work, statement)                                                 \
+    do {                                                                                           \
+        if ((count) < 2 || kn_threads_for(work) == 1) {                                            \
+            const KnRange name = {0, count};                                                       \
+            statement;                                                                             \
+        } else {                                                                                   \
+            _Pragma("omp parallel") {                                                              \
+                const KnRange name = kn_my_share(count, 1);                                        \
+                if (kn_length(name) > 0)                                                           \
+                    statement;                                                                     \
+            }                                                                                      \
+        }                                                                                          \
+    } while (0)

@@ -15,26 +15,27 @@
 // one element of a beside it, that fills 29 of 32 registers, or 15 of 16.
 #if defined(__AVX512F__)
 #define KN_LANES 16
-#define KN_TILE_VECTORS 4
-#define KN_ZIP_LANES(n) (n), (n) + 16, KN_ZIP_7((n) + 1, 16)
+#define KN_EACH_LANE(f)                                                                            \
+    f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7), f(8), f(9), f(10), f(11), f(12), f(13), f(14), \
+        f(15)
 #elif defined(__AVX2__)
 #define KN_LANES 8
-#define KN_TILE_VECTORS 2
-#define KN_ZIP_LANES(n) (n), (n) + 8, KN_ZIP_3((n) + 1, 8)
+#define KN_EACH_LANE(f) f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7)
 #else
 #define KN_LANES 4
-#define KN_ZIP_LANES(n) (n), (n) + 4, (n) + 1, (n) + 5
-#ifdef __aarch64__
+#define KN_EACH_LANE(f) f(0), f(1), f(2), f(3)
+#endif
+
+#if defined(__AVX512F__) || defined(__aarch64__)
 #define KN_TILE_VECTORS 4
 #else
 #define KN_TILE_VECTORS 2
 #endif
-#endif
-#define KN_ZIP_3(n, lanes)                                                                         \
-    (n), (n) + (lanes), (n) + 1, (n) + 1 + (lanes), (n) + 2, (n) + 2 + (lanes)
-#define KN_ZIP_7(n, lanes) KN_ZIP_3(n, lanes), KN_ZIP_3((n) + 3, lanes), (n) + 6, (n) + 6 + (lanes)
 
 enum { KN_TILE_ROWS = 6, KN_TILE_COLUMNS = KN_TILE_VECTORS * KN_LANES };
+
+/// log2(KN_LANES).
+enum { KN_LOG_LANES = KN_LANES == 16 ? 4 : KN_LANES == 8 ? 3 : 2 };
 
 typedef float KnVec __attribute__((vector_size(4 * KN_LANES)));
 
@@ -127,9 +128,41 @@ KN_INLINE void kn_vec_store_part(float *to, KnVec v, int64_t count) {
 #endif
 }
 
+/// Sets n floats.
+KN_INLINE void kn_fill_floats(float *to, float value, int64_t n) {
+    for (int64_t i = 0; i < n; i += KN_LANES)
+        kn_vec_store_part(to + i, kn_vec_splat(value), n - i);
+}
+
+typedef uint8_t KnByteVec __attribute__((vector_size(KN_LANES)));
+
+/// Like kn_vec_load_part, of bytes, each of which fills a lane.
+KN_INLINE KnIntVec kn_vec_load_bytes(const uint8_t *from, int64_t count) {
+    uint8_t padded[KN_LANES] = {0};
+    if (count < KN_LANES)
+        from = memcpy(padded, from, (size_t)count);
+    KnByteVec bytes;
+    memcpy(&bytes, from, sizeof bytes);
+    return __builtin_convertvector(bytes, KnIntVec);
+}
+
+/// Like kn_vec_store_part, of each lane's low byte. Both are much quicker for a whole vector.
+KN_INLINE void kn_vec_store_bytes(uint8_t *to, KnIntVec v, int64_t count) {
+    KnByteVec bytes = __builtin_convertvector(v, KnByteVec);
+    if (count >= KN_LANES)
+        memcpy(to, &bytes, sizeof bytes);
+    else
+        memcpy(to, &bytes, (size_t)count);
+}
+
 /// In each lane, mask ? a : b. `mask` comes from a comparison.
 KN_INLINE KnVec kn_vec_select(KnIntVec mask, KnVec a, KnVec b) {
     return (KnVec)((mask & (KnIntVec)a) | (~mask & (KnIntVec)b));
+}
+
+/// The mask of the lanes that are NaN, which is the one value that is not even -infinity or more.
+KN_INLINE KnIntVec kn_vec_is_nan(KnVec v) {
+    return ~(v >= -__builtin_inff());
 }
 
 /// In each lane, a > b ? a : b. So it is b where either is NaN.
@@ -137,26 +170,41 @@ KN_INLINE KnVec kn_vec_max(KnVec a, KnVec b) {
     return kn_vec_select(a > b, a, b);
 }
 
+// Lane i of a shuffle is lane number source(i) of a and b laid end to end.
 #ifdef __clang__
-#define KN_SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#define KN_SHUFFLE(a, b, source) __builtin_shufflevector(a, b, KN_EACH_LANE(source))
 #else
-#define KN_SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (KnIntVec){__VA_ARGS__})
+#define KN_SHUFFLE(a, b, source) __builtin_shuffle(a, b, (KnIntVec){KN_EACH_LANE(source)})
 #endif
+#define KN_FROM_LOW(i) ((i) / 2 + (i) % 2 * KN_LANES)
+#define KN_FROM_HIGH(i) (KN_FROM_LOW(i) + KN_LANES / 2)
+#define KN_FROM_EVEN(i) (2 * (i))
+#define KN_FROM_ODD(i) (2 * (i) + 1)
 
 /// The first halves of a and b, taking turns: a[0], b[0], a[1], b[1], ...
 KN_INLINE KnVec kn_vec_zip_low(KnVec a, KnVec b) {
-    return KN_SHUFFLE(a, b, KN_ZIP_LANES(0));
+    return KN_SHUFFLE(a, b, KN_FROM_LOW);
 }
 
 /// Likewise their second halves.
 KN_INLINE KnVec kn_vec_zip_high(KnVec a, KnVec b) {
-    return KN_SHUFFLE(a, b, KN_ZIP_LANES(KN_LANES / 2));
+    return KN_SHUFFLE(a, b, KN_FROM_HIGH);
+}
+
+/// The way back from those two: a[0], a[2], ... and then b[0], b[2], ...
+KN_INLINE KnVec kn_vec_evens(KnVec a, KnVec b) {
+    return KN_SHUFFLE(a, b, KN_FROM_EVEN);
+}
+
+/// Likewise a[1], a[3], ... and then b[1], b[3], ...
+KN_INLINE KnVec kn_vec_odds(KnVec a, KnVec b) {
+    return KN_SHUFFLE(a, b, KN_FROM_ODD);
 }
 
 /// The sum of the lanes. Each round folds one half onto the other.
 KN_INLINE float kn_vec_sum(KnVec v) {
     KN_UNROLL
-    for (int round = 0; round < __builtin_ctz(KN_LANES); round++)
+    for (int round = 0; round < KN_LOG_LANES; round++)
         v = kn_vec_zip_low(v, v) + kn_vec_zip_high(v, v);
     return v[0];
 }
@@ -164,7 +212,7 @@ KN_INLINE float kn_vec_sum(KnVec v) {
 /// The largest lane. If there is a NaN, it is either NaN or one of the others.
 KN_INLINE float kn_vec_largest(KnVec v) {
     KN_UNROLL
-    for (int round = 0; round < __builtin_ctz(KN_LANES); round++)
+    for (int round = 0; round < KN_LOG_LANES; round++)
         v = kn_vec_max(kn_vec_zip_low(v, v), kn_vec_zip_high(v, v));
     return v[0];
 }

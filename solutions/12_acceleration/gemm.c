@@ -1,111 +1,86 @@
 #include "gemm.h"
 
-static void transpose_square(KnVec v[KN_LANES]) {
-    KN_UNROLL
-    for (int round = 0; round < __builtin_ctz(KN_LANES); round++) {
-        KnVec w[KN_LANES];
-        KN_UNROLL
-        for (int64_t i = 0; i < KN_LANES / 2; i++) {
-            w[2 * i] = kn_vec_zip_low(v[i], v[i + KN_LANES / 2]);
-            w[2 * i + 1] = kn_vec_zip_high(v[i], v[i + KN_LANES / 2]);
-        }
-        memcpy(v, w, sizeof w);
-    }
+enum {
+    BLOCK_ROWS = 64 * KN_TILE_ROWS, // of a: with KN_PANEL_DEPTH columns, 384 KB of the L2 cache
+    L1_FLOATS = 8192,
+    FEW_ROWS = 32,    // up to here, a panel is not used often enough to repay packing
+    SHALLOW = 16,     // rows of b that the prefetcher can follow side by side
+    NARROW = 12,      // up to here, dot products beat transposing b
+    DOT_DEPTH = 4096, // of the runs that stay in the L2 cache while they are multiplied
+};
+
+static void packed_tiles(const KnProduct *p) {
+    kn_gemm_packed(p, kn_gemm_tile);
 }
 
-static KnMatrix pack(float *buffer, KnMatrix m) {
-    KnMatrix to = kn_matrix(buffer, m.rows, m.columns, kn_round_up(m.columns, KN_LANES), 1);
-    if (m.across == 1) {
-        for (int64_t i = 0; i < m.rows; i++)
-            for (int64_t j = 0; j < m.columns; j += KN_LANES)
-                kn_vec_store(kn_element(to, i, j),
-                             kn_vec_load_part(kn_element(m, i, j), m.columns - j));
-    } else if (m.down == 1) {
-        for (int64_t j = 0; j < m.columns; j += KN_LANES)
-            for (int64_t i = 0; i < m.rows; i += KN_LANES) {
-                KnVec v[KN_LANES];
-                KN_UNROLL
-                for (int l = 0; l < KN_LANES; l++)
-                    v[l] = j + l < m.columns ? kn_vec_load_part(kn_element(m, i, j + l), m.rows - i)
-                                             : (KnVec){0};
-                transpose_square(v);
-                KN_UNROLL
-                for (int l = 0; l < KN_LANES; l++)
-                    if (i + l < m.rows)
-                        kn_vec_store(kn_element(to, i + l, j), v[l]);
-            }
-    } else {
-        for (int64_t i = 0; i < m.rows; i++)
-            for (int64_t j = 0; j < to.down; j++)
-                *kn_element(to, i, j) = j < m.columns ? *kn_element(m, i, j) : 0;
-    }
-    return to;
+// The microkernel reads whole vectors, so a b that ends inside one must still be packed.
+static void unpacked_tiles(const KnProduct *p) {
+    if (p->b.columns % KN_LANES == 0)
+        kn_gemm_blocks(p, (KnBlocks){KN_TILE_ROWS, KN_TILE_COLUMNS, p->b.rows}, kn_gemm_tile);
+    else if (p->b.columns > KN_TILE_COLUMNS)
+        kn_gemm_blocks(p, (KnBlocks){BLOCK_ROWS, KN_TILE_COLUMNS, KN_PANEL_DEPTH}, unpacked_tiles);
+    else
+        kn_gemm_blocks(p, (KnBlocks){BLOCK_ROWS, KN_TILE_COLUMNS, KN_PANEL_DEPTH}, packed_tiles);
 }
 
-KN_INLINE void tile_of(const KnProduct *p, int rows, int vectors) {
-    KnVec sums[KN_TILE_ROWS][KN_TILE_VECTORS] = {0};
-    KnMatrix a = p->a, b = p->b, c = p->c;
-    for (int64_t k = 0; k < a.columns; k++) {
-        KN_UNROLL
-        for (int64_t i = 0; i < rows; i++) {
-            KN_UNROLL
-            for (int64_t v = 0; v < vectors; v++)
-                sums[i][v] +=
-                    *kn_element(a, i, k) * kn_vec_load(b.data + k * b.down + v * KN_LANES);
-        }
-    }
-    KN_UNROLL
-    for (int64_t i = 0; i < rows; i++) {
-        KN_UNROLL
-        for (int64_t v = 0; v < vectors; v++) {
-            float *to = c.data + i * c.down + v * KN_LANES;
-            int64_t count = v < vectors - 1 ? KN_LANES : c.columns - v * KN_LANES;
-            KnVec old = p->accumulate ? kn_vec_load_part(to, count) : (KnVec){0};
-            kn_vec_store_part(to, old + p->alpha * sums[i][v], count);
-        }
-    }
+static void dot_tiles(const KnProduct *p) {
+    kn_gemm_blocks(p, (KnBlocks){KN_DOT_ROWS, KN_DOT_COLUMNS, DOT_DEPTH}, kn_gemm_dots);
 }
 
-KN_INLINE void tile_of_rows(const KnProduct *p, int rows) {
-    KN_UNROLL
-    for (int vectors = 1; vectors <= KN_TILE_VECTORS; vectors++)
-        if (vectors == (p->c.columns + KN_LANES - 1) / KN_LANES)
-            tile_of(p, rows, vectors);
-}
-
-static void tile(const KnProduct *p) {
-    KN_UNROLL
-    for (int rows = 1; rows <= KN_TILE_ROWS; rows++)
-        if (rows == p->c.rows)
-            tile_of_rows(p, rows);
-}
-
-static void by_elements(KnMatrix c, KnMatrix a, KnMatrix b, float alpha, bool accumulate) {
-    for (int64_t i = 0; i < c.rows; i++)
-        for (int64_t j = 0; j < c.columns; j++) {
-            float sum = 0;
-            for (int64_t k = 0; k < a.columns; k++)
-                sum += *kn_element(a, i, k) * *kn_element(b, k, j);
-            *kn_element(c, i, j) = alpha * sum + (accumulate ? *kn_element(c, i, j) : 0);
-        }
+static void multiply(const KnProduct *p) {
+    int64_t m = p->c.rows, n = p->c.columns, k = p->a.columns, narrow = kn_min(m, n);
+    if (narrow == 0)
+        return;
+    if (p->a.across == 1 && p->b.down == 1 && narrow <= NARROW && k >= 8 * narrow)
+        kn_gemm_blocks(p, (KnBlocks){BLOCK_ROWS, NARROW, DOT_DEPTH}, dot_tiles);
+    else if (p->c.across != 1 || k == 0)
+        kn_gemm_loops(p);
+    else if (p->b.across == 1 && k * p->b.down <= L1_FLOATS)
+        unpacked_tiles(p);
+    else if (p->b.across == 1 && m <= FEW_ROWS)
+        kn_gemm_blocks(p, (KnBlocks){m, KN_TILE_COLUMNS, k * n > 32L * L1_FLOATS ? SHALLOW : 64},
+                       unpacked_tiles);
+    else
+        kn_gemm_blocks(p, (KnBlocks){BLOCK_ROWS, KN_TILE_COLUMNS, KN_PANEL_DEPTH}, packed_tiles);
 }
 
 void kn_gemm(KnMatrix c, KnMatrix a, KnMatrix b, float alpha, bool accumulate) {
-    _Alignas(64) float buffer[KN_PANEL_DEPTH * KN_TILE_COLUMNS];
-    if (c.across != 1 && c.down == 1) {
-        kn_gemm(kn_transposed(c), kn_transposed(b), kn_transposed(a), alpha, accumulate);
+    KnProduct p = kn_oriented((KnProduct){c, a, b, alpha, accumulate});
+    multiply(&p);
+}
+
+void kn_parallel_gemm(KnMatrix c, KnMatrix a, KnMatrix b, float alpha, bool accumulate) {
+    KnProduct p = kn_oriented((KnProduct){c, a, b, alpha, accumulate});
+    kn_gemm_threads(&p, multiply);
+}
+
+// Matrix number i of a batch, counted in row-major order.
+static KnMatrix matrix_number(const KnTensor *t, int64_t i) {
+    int last = t->shape.ndim - 1;
+    const float *data = kn_data(t);
+    for (int d = last - 2; d >= 0; i /= t->shape.size[d--])
+        data += i % t->shape.size[d] * t->strides[d];
+    return kn_matrix(data, t->shape.size[last - 1], t->shape.size[last], t->strides[last - 1],
+                     t->strides[last]);
+}
+
+static void multiply_batch(KnTensor *out, const KnTensor *a, const KnTensor *b, bool accumulate,
+                           KnRange range) {
+    for (int64_t i = range.begin; i < range.end; i++)
+        kn_parallel_gemm(matrix_number(out, i), matrix_number(a, i), matrix_number(b, i), 1,
+                         accumulate);
+}
+
+// With enough matrices each thread takes whole ones, and then no panel is packed twice.
+void kn_fast_matmul_cpu(KnTensor *out, const KnTensor *a, const KnTensor *b, bool accumulate) {
+    int64_t results = kn_numel(out->shape), threads = kn_get_num_threads();
+    if (results == 0)
         return;
-    }
-    if (c.across != 1 || a.columns == 0) {
-        by_elements(c, a, b, alpha, accumulate);
-        return;
-    }
-    for (int64_t k = 0; k < a.columns; k += KN_PANEL_DEPTH)
-        for (int64_t j = 0; j < c.columns; j += KN_TILE_COLUMNS) {
-            KnMatrix panel = pack(buffer, kn_block(b, k, j, KN_PANEL_DEPTH, KN_TILE_COLUMNS));
-            for (int64_t i = 0; i < c.rows; i += KN_TILE_ROWS)
-                tile(&(KnProduct){kn_block(c, i, j, KN_TILE_ROWS, KN_TILE_COLUMNS),
-                                  kn_block(a, i, k, KN_TILE_ROWS, KN_PANEL_DEPTH), panel, alpha,
-                                  accumulate || k > 0});
-        }
+    KnProduct first = {.c = matrix_number(out, 0), .a = matrix_number(a, 0)};
+    int64_t count = results / (first.c.rows * first.c.columns);
+    if (count % threads == 0 || count >= 4 * threads)
+        KN_SHARE_OUT(mine, count, count * kn_product_work(&first),
+                     multiply_batch(out, a, b, accumulate, mine));
+    else
+        multiply_batch(out, a, b, accumulate, (KnRange){0, count});
 }

@@ -1,0 +1,108 @@
+#include "products.h"
+
+static void expect_gemm(KnProduct p, bool parallel) {
+    Answer answer = answer_to(&p);
+    int64_t before = allocated_bytes();
+    (parallel ? kn_parallel_gemm : kn_gemm)(p.c, p.a, p.b, p.alpha, p.accumulate);
+    expect(allocated_bytes() == before, "it allocated memory");
+    expect_answer(answer);
+}
+
+EXAMPLE(gemm, "a sum of no terms is 0") {
+    hint("no-terms-no-zeros");
+    KnMatrix none = MATRIX(1, 1, 0);
+    expect_gemm((KnProduct){MATRIX(1, 2, 7, 7), kn_block(none, 0, 0, 1, 0),
+                            kn_matrix(none.data, 0, 2, 2, 1), .alpha = 1},
+                false);
+}
+
+// 2^24 + 1 is not a float, so ones that are added to c one at a time are lost.
+EXAMPLE(gemm, "the microkernels add a whole sum to c at once") {
+    hint("ladder-not-used");
+    for (int columns = 0; columns < 4; columns++) {
+        KnMatrix a = MATRIX(2, 2, 1, 1, 1, 1), c = MATRIX(2, 2, 0x1p24F, 0x1p24F, 0x1p24F, 0x1p24F);
+        forget_given();
+        expect_gemm((KnProduct){columns / 2 ? kn_transposed(c) : c, a,
+                                columns % 2 ? kn_transposed(a) : a, 1, true},
+                    false);
+    }
+}
+
+// One side is long enough to cross the edges of tiles, panels and blocks, and the others are short.
+static Plan draw_plan(void) {
+    Plan plan = {.m = draw_size(), .c = ANY_ORDER, .a = ANY_ORDER, .b = ANY_ORDER};
+    plan.n = draw_size();
+    plan.k = draw_size();
+    switch (case_number() % 4) {
+    case 0: plan.m = draw_around(KN_TILE_ROWS) * (case_number() % 16 != 12); break;
+    case 1: plan.n = draw_around(KN_TILE_COLUMNS); break;
+    case 2: plan.k = draw_around(KN_PANEL_DEPTH / 2); break;
+    default: plan.k *= draw_int(0, 3) > 0; plan.n *= draw_int(0, 7) > 0;
+    }
+    return plan;
+}
+
+SEEDED(gemm, "any sizes and strides, on the calling thread") {
+    use_case_threads();
+    expect_gemm(draw_product(draw_plan()), false);
+    expect(!kn_threads_were_used(), "kn_gemm used other threads");
+}
+
+EXAMPLE(gemm, "products too large for one panel or block") {
+    static const Plan plans[] = {{1, 2, 4100, .b = BY_COLUMNS},
+                                 {390, 3, 2, .a = BY_COLUMNS, .b = BY_COLUMNS},
+                                 {2, KN_TILE_COLUMNS + 1, 260, .b = BY_ROWS},
+                                 {33, 3, 260, .a = BY_COLUMNS, .b = SCATTERED},
+                                 {2, 3, 600, .b = BY_ROWS}};
+    for (size_t i = 0; i < sizeof plans / sizeof *plans; i++) {
+        forget_given();
+        expect_gemm(draw_product(plans[i]), false);
+    }
+}
+
+SEEDED(gemm, "kn_parallel_gemm shares out any product") {
+    int threads = use_case_threads();
+    expect_gemm(draw_product(draw_plan()), true);
+    bool other_threads_were_used = kn_threads_were_used();
+    expect_bool(other_threads_were_used, threads > 1);
+}
+
+EXAMPLE(matmul, "each matrix of a batch meets its own partner") {
+    KnTensor *a = shown("a", floats(KN_SHAPE(2, 1, 2), 1, 2, 3, 4));
+    KnTensor *b = shown("b", floats(KN_SHAPE(2, 2, 1), 1, 10, 100, 1000));
+    KnTensor *out = unwritten(KN_SHAPE(2, 1, 1), KN_FLOAT32, ROW_MAJOR);
+    kn_fast_matmul_cpu(out, a, b, false);
+    expect_tensor(out, floats(KN_SHAPE(2, 1, 1), 21, 4300));
+}
+
+TORCH(matmul, "matmul", "matmul matches PyTorch") {
+    use_device(KN_CPU);
+    KnTensor *a = torch_input("a"), *b = torch_input("b");
+    KnTensor *out = unwritten(torch_tensor("out")->shape, KN_FLOAT32, NO_REPEATS);
+    kn_fast_matmul_cpu(out, a, b, false);
+    expect_torch(out, "out");
+}
+
+static KnShape with_matrix(KnShape batch, int64_t rows, int64_t columns) {
+    batch.size[batch.ndim++] = rows;
+    batch.size[batch.ndim++] = columns;
+    return batch;
+}
+
+SEEDED(matmul, "matmul agrees with the plain kernel") {
+    use_device(KN_CPU);
+    KnShape batch = {.ndim = case_number() % 3};
+    for (int d = 0; d < batch.ndim; d++)
+        batch.size[d] = draw_int(case_number() % 8 != 7, 3);
+    int64_t m = batch.ndim ? draw_int(1, 3) : draw_around(KN_TILE_ROWS);
+    int64_t n = draw_int(case_number() % 8 != 5, 3), k = draw_int(0, 4);
+    KnTensor *a = shown("a", draw_tensor(.shape = with_matrix(batch, m, k)));
+    KnTensor *b = shown("b", draw_tensor(.shape = with_matrix(batch, k, n)));
+    KnTensor *out = writable(draw_tensor(.shape = with_matrix(batch, m, n), .layout = NO_REPEATS));
+    bool accumulate = draw_bool();
+    shown("out before", out);
+    given("accumulate = %d", accumulate);
+    Twins twins = {RESULTS(out), .tolerance = CLOSE,
+                   .must_share = elements(out->shape) > 0 && k > 0 && m > KN_TILE_ROWS};
+    expect_twins(twins, matmul, out, a, b, accumulate);
+}

@@ -1,0 +1,77 @@
+#include "twins.h"
+
+#include "threads.h"
+
+int use_case_threads(void) {
+    static const int counts[] = {2, 2, 3, 5};
+    int stage = case_number() * 4 / SEEDED_CASES % 4;
+    kn_set_num_threads(counts[stage]);
+    kn_set_parallel_threshold(stage == 0 ? INT64_MAX : 0);
+    (void)kn_threads_were_used();
+    given("kn_threads_for gives %d", kn_threads_for(0));
+    return kn_threads_for(0);
+}
+
+KnTensor *unwritten(KnShape shape, KnDType dtype, Layout layout) {
+    KnTensor *t = filled(shape, dtype, dtype == KN_FLOAT32 || dtype == KN_FLOAT64 ? NAN : 99);
+    return writable(layout == ROW_MAJOR ? t : draw_layout(t));
+}
+
+// A tensor that is not watched, with t's layout on a copy of its storage.
+static KnTensor *snapshot(const KnTensor *t) {
+    KnStorage *storage = kn_scope_alloc(sizeof *storage);
+    *storage = *t->storage;
+    storage->data = memcpy(kn_scope_alloc(storage->bytes), storage->data, storage->bytes);
+    KnTensor *copy = kn_scope_alloc(sizeof *copy);
+    *copy = *t;
+    copy->storage = storage;
+    return copy;
+}
+
+static const char *name_of(const Twins *twins, int k) {
+    const char *name = twins->names;
+    for (int i = 0; i < k; i++)
+        name += strcspn(name, ",") + 2;
+    return kn_scope_format("%.*s", (int)strcspn(name, ","), name);
+}
+
+static void settle_result(Twins *twins, int k, Site site) {
+    KnTensor *result = twins->results[k];
+    const KnStorage *storage = result->storage;
+    if (twins->runs == 0) {
+        twins->before[k] = snapshot(result);
+        return;
+    }
+    const char *name = name_of(twins, k);
+    site.what = kn_scope_format("%s from %s, %s", name, site.what ? site.what : "the fast kernel",
+                                twins->runs == 2 ? "against the plain kernel's" : "run again");
+    if (twins->runs > 1 &&
+        memcmp(storage->data, twins->wanted[k]->storage->data, storage->bytes) != 0)
+        check_tensor(site, result, twins->wanted[k], twins->runs == 2 ? twins->tolerance : EXACT);
+    if (twins->runs == 3) {
+        emit(name, result);
+        return;
+    }
+    twins->wanted[k] = snapshot(result);
+    memcpy(storage->data, twins->before[k]->storage->data, storage->bytes);
+}
+
+static void check_threads(const Twins *twins, Site site) {
+    bool used = kn_threads_were_used();
+    if (used && twins->threads == 1)
+        fail_at(site, "it used threads, though kn_threads_for gave 1");
+    if (!used && twins->threads > 1 && twins->must_share)
+        fail_at(site, "it had %d threads, but only the first took a share", twins->threads);
+}
+
+bool next_twin(Twins *twins, Site site) {
+    for (int k = 0; k < MOST_RESULTS; k++)
+        if (twins->results[k])
+            settle_result(twins, k, site);
+    if (twins->runs == 1)
+        twins->threads = use_case_threads();
+    if (twins->runs == 2)
+        check_threads(twins, site);
+    twins->fast = twins->runs > 0;
+    return ++twins->runs <= 3;
+}

@@ -1,0 +1,50 @@
+/// Checks a fast kernel against its plain twin, on the same arguments:
+///
+///     SEEDED(sliced, "zip agrees with the plain kernel") {
+///         use_device(KN_CPU);
+///         KnTensor *a = ..., *b = ..., *out = unwritten(shape, KN_FLOAT32, NO_REPEATS);
+///         Twins twins = {RESULTS(out), .tolerance = CLOSE, .must_share = shape.size[0] >= 8};
+///         expect_twins(twins, zip, KN_ADD, out, a, b);
+///     }
+///
+/// The plain kernel runs once and the fast one twice, each time from the results' first values. The
+/// fast one must agree with the plain one, and with itself bit for bit. Its results are emitted.
+#pragma once
+
+#include "test.h"
+
+enum { MOST_RESULTS = 5 };
+
+typedef struct {
+    const char *names;               ///< of the results, with ", " between them
+    KnTensor *results[MOST_RESULTS]; ///< all that the kernel writes, on the CPU; some may be NULL
+    Tolerance tolerance;
+    bool must_share; ///< there is enough to share out, so given threads it must use them
+
+    // For next_twin.
+    bool fast;
+    int runs, threads;
+    KnTensor *before[MOST_RESULTS], *wanted[MOST_RESULTS];
+} Twins;
+
+#define RESULTS(...) .names = #__VA_ARGS__, .results = {__VA_ARGS__}
+
+/// Checks the last run and readies the next, or returns false. For twins with other names, or one
+/// that runs on another device and copies its results back:
+///
+///     while (next_twin(&twins, SITE(NULL)))
+///         (twins.fast ? on_the_gpu : kn_zip_cpu)(KN_ADD, out, a, b);
+bool next_twin(Twins *twins, Site site);
+
+/// That loop, for kn_NAME_cpu and kn_fast_NAME_cpu.
+#define expect_twins(twins, name, ...)                                                             \
+    while (next_twin(&(twins), SITE("kn_fast_" #name "_cpu")))                                     \
+    ((twins).fast ? kn_fast_##name##_cpu : kn_##name##_cpu)(__VA_ARGS__)
+
+/// Sets the threads for this case of a seeded test, and returns how many kn_threads_for now gives
+/// for any work at all. In the first cases there are threads, but no work is large enough for them.
+/// Later ones have 2, 3 and 5, unless the build has no OpenMP. next_twin calls it.
+int use_case_threads(void);
+
+/// A writable tensor in a drawn layout, which holds NaN or, if it is of integers, 99.
+KnTensor *unwritten(KnShape shape, KnDType dtype, Layout layout);

@@ -1,0 +1,199 @@
+#include "products.h"
+
+static KnRange draw_range(int64_t count) {
+    int begin = draw_int(0, (int)count - 1);
+    KnRange range = {begin, draw_int(begin + 1, (int)count)};
+    given("the range is from %d to %d", begin, (int)range.end);
+    return range;
+}
+
+EXAMPLE(slices, "rows 1 to 4 of a (2, 2, 2) with two leading dimensions are a (1, 3, 2)") {
+    KnTensor *t = shown("t", counting(KN_SHAPE(2, 2, 2)));
+    expect_int(kn_count_rows(t, 2), 4);
+    expect_int(kn_count_rows(t, 0), 1);
+    KnTensor *slice = KN_ROWS(t, 2, ((KnRange){1, 4}));
+    expect_tensor(slice, floats(KN_SHAPE(1, 3, 2), 2, 3, 4, 5, 6, 7));
+    expect(!KN_ROWS(NULL, 2, ((KnRange){1, 4})), "the slice of NULL is not NULL");
+}
+
+EXAMPLE(slices, "the cut is the first dimension of 8 or more, or else the first of the largest") {
+    expect_int(kn_choose_cut(KN_SHAPE(2, 8, 100)).back, 2);
+    expect_int(kn_choose_cut(KN_SHAPE(2, 8, 100)).size, 8);
+    expect_int(kn_choose_cut(KN_SHAPE(2, 7, 7, 3)).back, 3);
+    expect_int(kn_choose_cut(KN_SHAPE(1, 0)).back, 0);
+    expect_int(kn_choose_cut(KN_SCALAR).size, 1);
+}
+
+EXAMPLE(slices, "a tensor that is broadcast along the cut stays whole") {
+    KnTensor *row = shown("t", counting(KN_SHAPE(1, 3))), *vector = counting(KN_SHAPE(3));
+    given("the cut is 2 from the end, and the range from 4 to 8");
+    hint("broadcast-input-cut");
+    expect_tensor(KN_CUT(row, ((KnCut){2, 8}), ((KnRange){4, 8})), row);
+    hint(NULL);
+    expect_tensor(KN_CUT(vector, ((KnCut){2, 8}), ((KnRange){4, 8})), vector);
+}
+
+SEEDED(slices, "a slice of rows views the same memory") {
+    use_device(KN_CPU);
+    KnTensor *t = shown("t", draw_tensor(.shape = draw_shape(0, 4), .layout = ROW_MAJOR));
+    int leading = draw_int(0, t->shape.ndim);
+    given("leading = %d", leading);
+    KnShape shape = t->shape;
+    for (int d = 0; d < leading; d++)
+        shape.size[d] = 1;
+    int64_t length = elements(shape);
+    expect_int(kn_count_rows(t, leading), elements(t->shape) / length);
+    KnRange range = draw_range(elements(t->shape) / length);
+    if (leading > 0)
+        shape.size[leading - 1] = kn_length(range);
+    KnSlice room;
+    KnTensor *slice = kn_row_slice(&room, t, leading, range);
+    expect(slice == &room.tensor && slice->storage == &room.storage &&
+               room.storage.data == t->storage->data,
+           "the slice should lie in `room`, on t's bytes");
+    expect_shape(slice->shape, shape);
+    expect(is_row_major(slice), "the slice is not contiguous");
+    hint("offset-replaced");
+    expect_int(slice->offset, t->offset + range.begin * length);
+    emit_number("its first element", get(slice, 0));
+}
+
+SEEDED(slices, "a cut follows the tensor's strides") {
+    use_device(KN_CPU);
+    KnTensor *t = shown("t", draw_tensor(.shape = draw_shape(1, 3)));
+    int dim = draw_int(0, t->shape.ndim - 1);
+    KnCut cut = {t->shape.ndim - dim, t->shape.size[dim]};
+    given("the cut is %d from the end", cut.back);
+    KnRange range = draw_range(cut.size);
+    KnTensor *slice = KN_CUT(t, cut, range);
+    expect(slice->storage != t->storage, "the slice should have the storage in `room`");
+    expect_tensor(emit("slice", slice), kn_raw_slice(t, dim, range.begin, range.end, 1));
+}
+
+EXAMPLE(sliced, "a bias is added to every row, whichever thread has it") {
+    kn_set_parallel_threshold(0);
+    KnTensor *a = shown("a", counting(KN_SHAPE(3, 2))),
+             *b = shown("b", floats(KN_SHAPE(2), 10, 20));
+    KnTensor *out = unwritten(a->shape, KN_FLOAT32, ROW_MAJOR);
+    kn_fast_zip_cpu(KN_ADD, out, a, b);
+    expect_tensor(out, floats(a->shape, 10, 21, 12, 23, 14, 25));
+}
+
+EXAMPLE(sliced, "a few elements stay on one thread, and 100,000 do not") {
+    kn_set_num_threads(2);
+    for (int64_t n = 10; n <= 100000; n *= 10000) {
+        KnTensor *x = kn_zeros(KN_SHAPE(n)), *out = kn_empty_like(x);
+        forget_given();
+        given("kn_fast_copy_cpu on %lld elements", (long long)n);
+        kn_fast_copy_cpu(out, x);
+        bool other_threads_were_used = kn_threads_were_used();
+        expect_bool(other_threads_were_used, n > 10 && kn_get_num_threads() > 1);
+    }
+}
+
+// Some sizes become 1, and some dimensions in front may go.
+static KnShape draw_narrower(KnShape shape, bool drop) {
+    KnShape narrow = KN_SCALAR;
+    for (int d = drop ? draw_int(0, shape.ndim) : 0; d < shape.ndim; d++)
+        narrow.size[narrow.ndim++] = draw_int(0, 2) ? shape.size[d] : 1;
+    return narrow;
+}
+
+static KnTensor *draw_operand(const char *name, KnShape shape) {
+    return shown(name, draw_tensor(.shape = draw_narrower(shape, true), .low = 0.5, .high = 2));
+}
+
+static Twins twins_for(KnTensor *out) {
+    given("out has shape %s", kn_shape_text(out->shape).text);
+    return (Twins){RESULTS(out), .tolerance = CLOSE, .must_share = elements(out->shape) > 1};
+}
+
+SEEDED(sliced, "map and zip agree with the plain kernels") {
+    use_device(KN_CPU);
+    KnShape shape = draw_shape_or_empty(0, 3);
+    KnTensor *a = draw_operand("a", shape), *out = unwritten(shape, KN_FLOAT32, NO_REPEATS);
+    int op = draw_int(0, 4);
+    given("op number %d", op);
+    Twins twins = twins_for(out);
+    if (case_number() % 2) {
+        KnTensor *b = draw_operand("b", shape);
+        expect_twins(twins, zip, (KnZipOp)op, out, a, b);
+    } else {
+        expect_twins(twins, map, (KnMapOp)(op + 1), out, a, 1.5F);
+    }
+}
+
+SEEDED(sliced, "reduce agrees with the plain kernel") {
+    use_device(KN_CPU);
+    KnTensor *x = shown("x", draw_tensor(.shape = draw_shape_or_empty(0, 3)));
+    KnTensor *out = unwritten(draw_narrower(x->shape, false), KN_FLOAT32, NO_REPEATS);
+    KnReduceOp op = elements(x->shape) > 0 && draw_bool() ? KN_MAX : KN_SUM;
+    given("%s", op == KN_MAX ? "KN_MAX" : "KN_SUM");
+    Twins twins = twins_for(out);
+    twins.must_share &= elements(x->shape) > 0;
+    expect_twins(twins, reduce, op, out, x);
+}
+
+SEEDED(sliced, "copy and fill agree with the plain kernels") {
+    use_device(KN_CPU);
+    KnShape shape = draw_shape_or_empty(0, 3);
+    KnDType dtype = draw_int(0, 3) ? KN_FLOAT32 : KN_INT64;
+    KnTensor *out = unwritten(shape, dtype, draw_bool() ? ROW_MAJOR : NO_REPEATS);
+    Twins twins = twins_for(out);
+    if (case_number() % 2) {
+        KnTensor *source = shown("source", draw_tensor(.shape = shape, .dtype = dtype, .high = 9));
+        expect_twins(twins, copy, out, source);
+    } else {
+        twins.must_share &= dtype == KN_FLOAT32 && is_row_major(out);
+        expect_twins(twins, fill, out, 7);
+    }
+}
+
+static KnTensor *draw_state(const char *name, KnShape shape) {
+    return shown(name, writable(draw_tensor(.shape = shape, .high = 2, .layout = ROW_MAJOR)));
+}
+
+SEEDED(sliced, "SGD and Adam agree with the plain kernels") {
+    use_device(KN_CPU);
+    KnShape shape = draw_shape_or_empty(0, 2);
+    KnTensor *grad = shown("grad", draw_tensor(.shape = shape, .layout = ROW_MAJOR));
+    bool adam = case_number() % 2;
+    KnTensor *parameter = draw_state("parameter", shape);
+    KnTensor *average = adam || draw_bool() ? draw_state("average", shape) : NULL;
+    KnTensor *squares = adam ? draw_state("squares", shape) : NULL;
+    Twins twins = {RESULTS(parameter, average, squares), .tolerance = CLOSE,
+                   .must_share = elements(shape) > 1};
+    KnSgdOptions options = {.momentum = average ? 0.9 : 0, .weight_decay = 0.1};
+    if (adam)
+        expect_twins(twins, adam, parameter, average, squares, grad, 0.1, 3, KN_ADAMW_DEFAULTS);
+    else
+        expect_twins(twins, sgd, parameter, average, grad, 0.1, options);
+}
+
+EXAMPLE(partials, "the rows are added from the first, over whatever the total held") {
+    KnTensor *partials = shown("partials", floats(KN_SHAPE(3, 2), 1, 0x1p24, 2, 1, 3, -0x1p24));
+    KnTensor *total = unwritten(KN_SHAPE(2), KN_FLOAT32, ROW_MAJOR);
+    kn_sum_partials(total, partials);
+    expect_tensor(total, floats(KN_SHAPE(2), 6, 0));
+    expect(!kn_partials_new(NULL) && !KN_MY_PARTIAL(NULL), "NULL should give NULL");
+    kn_sum_partials(NULL, NULL);
+}
+
+SEEDED(partials, "each thread has a row of zeros to itself") {
+    use_device(KN_CPU);
+    int threads = use_case_threads();
+    KnTensor *total = unwritten(draw_shape_or_empty(0, 2), KN_FLOAT32, ROW_MAJOR);
+    given("total has shape %s, and thread t fills its partial with t + 1",
+          kn_shape_text(total->shape).text);
+    KnTensor *partials = kn_partials_new(total);
+    int64_t n = elements(total->shape);
+    hint("partials-not-zeroed");
+    expect_tensor(partials, filled(KN_SHAPE(kn_get_num_threads(), n), KN_FLOAT32, 0));
+    hint(NULL);
+    expect_shape(KN_MY_PARTIAL(partials)->shape, KN_SHAPE(n));
+#pragma omp parallel num_threads(threads)
+    kn_fill_cpu(KN_MY_PARTIAL(partials), kn_thread_number() + 1);
+    kn_sum_partials(total, partials);
+    expect_tensor(emit("total", total),
+                  filled(total->shape, KN_FLOAT32, threads * (threads + 1) / 2.0));
+}
