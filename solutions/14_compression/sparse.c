@@ -107,7 +107,8 @@ KN_INLINE float sparse_dot(Entries w, int64_t j, const float *x) {
     return sum[0] + sum[1] + sum[2] + sum[3] + rest;
 }
 
-static void multiply_row(const Product *p, int64_t r) {
+// Kept out of its caller, where this loop would run short of registers.
+__attribute__((noinline)) static void multiply_row(const Product *p, int64_t r) {
     KnRange mine = kn_my_share(p->outputs, LINE);
     for (int64_t j = mine.begin; j < mine.end; j++)
         p->out[r * p->outputs + j] =
@@ -208,7 +209,8 @@ static KnModule *pruned(KnModule *layer, const char *path, void *amount) {
     if (!kn_is_linear(layer))
         return NULL;
     const KnTensor *weight = kn_get_parameter(layer, "weight");
-    KnTensor *kept = kn_raw_zip(KN_MUL, weight, kn_magnitude_mask(weight, *(double *)amount));
+    KnTensor *stays = kn_cast(kn_magnitude_mask(weight, *(double *)amount), KN_BOOL);
+    KnTensor *kept = kn_raw_where(stays, weight, kn_full(KN_SCALAR, 0, KN_FLOAT32, weight->device));
     return kn_sparse_linear_new(kn_to_csr(kept), weight->shape,
                                 kn_dict_get(layer->parameters, "bias"));
 }

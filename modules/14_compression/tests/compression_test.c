@@ -21,6 +21,13 @@ EXAMPLE(distill, "the teacher learns nothing, and large logits stay finite") {
     expect(!teacher->grad, "the teacher received a gradient");
 }
 
+EXAMPLE(distill, "with no gradient to find, only the loss is left") {
+    KnTensor *logits = kn_zeros(KN_SHAPE(40, 40));
+    int64_t before = live_bytes();
+    kn_distillation_loss(logits, logits, NULL, 2, 1);
+    expect_no_leftovers(before, 4);
+}
+
 EXAMPLE(distill, "wrong shapes and settings fail") {
     KnTensor *logits = counting(KN_SHAPE(2, 2)), *targets = ints(KN_SHAPE(2), 0, 1);
     KnTensor *one_row = counting(KN_SHAPE(1, 2)), *cube = counting(KN_SHAPE(2, 2, 2));

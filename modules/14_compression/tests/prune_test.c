@@ -20,6 +20,10 @@ EXAMPLE(mask, "40,000 weights take no time, and leave nothing behind") {
     int64_t before = live_bytes();
     expect_shape(kn_survivors(scores, 0.5)->shape, KN_SHAPE(20000));
     expect_no_leftovers(before, 160000);
+    KnTensor *weight = kn_rand(KN_SHAPE(1000));
+    before = live_bytes();
+    kn_magnitude_mask(weight, 0.1);
+    expect_no_leftovers(before, 4000);
 }
 
 EXAMPLE(mask, "a wrong amount or dtype fails") {

@@ -44,6 +44,15 @@ EXAMPLE(quantize, "zeros and tiny values get a scale of 0, and NaN and infinity 
     expect_tensor(by_kernel(x, 4, 127).scales, floats(KN_SHAPE(5, 1), 1, 1, NAN, NAN, NAN));
 }
 
+EXAMPLE(quantize, "the op passes its range on, and leaves no copy of x") {
+    given("x is (50, 50) and transposed, block = 64, range = 254");
+    KnTensor *x = kn_raw_transpose(kn_zeros(KN_SHAPE(50, 50)), 0, 1);
+    int64_t before = live_bytes();
+    KnQuantized q = kn_quantize(x, 64, 254);
+    expect_no_leftovers(before, 2700);
+    expect_tensor(q.scales, filled(KN_SHAPE(50, 1), KN_FLOAT32, 2));
+}
+
 EXAMPLE(quantize, "a wrong x, block or range fails") {
     KnTensor *matrix = counting(KN_SHAPE(1, 4));
     expect_failure(kn_quantize(counting(KN_SHAPE(4)), 4, 0), "");

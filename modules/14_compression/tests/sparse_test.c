@@ -38,6 +38,7 @@ static void expect_invalid(KnTensor *values, KnTensor *columns, KnTensor *row_st
 EXAMPLE(csr, "tensors that would send the product astray are not valid") {
     KnCsr good = pictured();
     expect_bool(kn_csr_is_valid(good, KN_SHAPE(3, 4)), true);
+    expect_bool(kn_csr_is_valid(good, KN_SHAPE(3, 4, 1)), false);
     hint("indices-trusted");
     KnTensor *columns[] = {int32s(1, 4, 0),
                            int32s(1, 3, -1),
@@ -60,6 +61,13 @@ EXAMPLE(csr, "tensors that would send the product astray are not valid") {
     expect_invalid(NULL, good.columns, good.row_starts);
     expect_invalid(int32s(5, 7, 2), good.columns, good.row_starts);
     expect_invalid(counting(KN_SHAPE(3, 1)), good.columns, good.row_starts);
+}
+
+EXAMPLE(csr, "no copy of the dense matrix is left") {
+    KnTensor *matrix = kn_raw_transpose(kn_zeros(KN_SHAPE(50, 50)), 0, 1);
+    int64_t before = live_bytes();
+    kn_to_csr(matrix);
+    expect_no_leftovers(before, 204);
 }
 
 EXAMPLE(csr, "only a float32 matrix will do") {
