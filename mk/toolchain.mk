@@ -9,13 +9,14 @@ ifneq ($(filter-out demo test lint doctor help clean,$(or $(MAKECMDGOALS),progre
 COMPILER_VERSION := $(firstword $(shell $(CC) --version 2>&1 | cksum))
 -include $(CONFIG)
 ifneq ($(COMPILER_VERSION),$(PROBED_VERSION))
+MISSING := $(shell CC='$(CC)' scripts/setup --check 2>&1)
+$(if $(MISSING),$(error $(MISSING)))
 .PHONY: other-compiler
 $(CONFIG): other-compiler
 endif
 endif
 
 $(CONFIG): scripts/probe scripts/parts.sh
-	@scripts/setup --check
 	@mkdir -p $(@D)
 	@{ scripts/probe && echo 'PROBED_VERSION := $(COMPILER_VERSION)'; } >$@.$$$$ && mv $@.$$$$ $@
 
