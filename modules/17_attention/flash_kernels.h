@@ -15,8 +15,9 @@
 ///   - They share the work among threads, and the same number of threads gives the same bits.
 #pragma once
 
-#include "acceleration.h"
+#include "gemm.h"
 #include "masks.h"
+#include "vector_math.h"
 
 // Exercise: hide
 

@@ -1,0 +1,53 @@
+#include <stdio.h>
+
+#include "attention.h"
+#include "costs.h"
+
+typedef KnTensor *Attention(KnTensor *q, KnTensor *k, KnTensor *v, KnTensor *mask,
+                            KnAttentionOptions options);
+
+static KnTensor *new_leaf(const KnTensor *values) {
+    return kn_set_requires_grad(kn_detach(values), true);
+}
+
+// Forward and backward, on new leaves so that no gradient is left from the run before.
+static void both_passes(Attention *attention, KnTensor *x, int64_t window) {
+    KnTensor *q = kn_split_heads(new_leaf(x), 4), *k = kn_split_heads(new_leaf(x), 4);
+    KnTensor *v = kn_split_heads(new_leaf(x), 4);
+    KnTensor *out =
+        attention(q, k, v, NULL, (KnAttentionOptions){.causal = true, .window = window});
+    kn_backward_with(kn_join_heads(out), x);
+}
+
+// The mean of each query's largest weight, among 64 random keys of size 64.
+static void print_sharpness(const char *label, float scale) {
+    KnTensor *q = kn_randn(KN_SHAPE(1, 1, 1000, 64)), *k = kn_randn(KN_SHAPE(1, 1, 64, 64));
+    KnTensor *weights = kn_attention_weights(q, k, NULL, (KnAttentionOptions){.scale = scale});
+    KnTensor *largest = kn_mean(kn_amax(weights, KN_DIMS(-1), false), KN_ALL_DIMS, false);
+    printf("largest weight, %s: %.2f\n", label, kn_item(largest));
+}
+
+// One new token, in each layer of a model with SmolLM2's heads and 2,048 tokens in its cache.
+static void decode(KnTensor *q, const KnTensor *cache) {
+    for (int64_t i = 0; i < cache->shape.size[0]; i += 2)
+        kn_flash_attention(q, kn_raw_select(cache, 0, i), kn_raw_select(cache, 0, i + 1), NULL,
+                           (KnAttentionOptions){.causal = true});
+}
+
+int main(void) {
+    print_sharpness("unscaled", 1);
+    print_sharpness("scaled", 0);
+
+    KnTensor *batch = kn_randn(KN_SHAPE(12, 64, 128)), *page = kn_randn(KN_SHAPE(1, 2048, 128));
+    KnTensor *book = kn_randn(KN_SHAPE(1, 8192, 128));
+    MEASURE("12 x 64, plain", both_passes(kn_scaled_dot_product_attention, batch, 0));
+    MEASURE("12 x 64, flash", both_passes(kn_flash_attention, batch, 0));
+    MEASURE("2,048, plain", both_passes(kn_scaled_dot_product_attention, page, 0));
+    MEASURE("2,048, flash", both_passes(kn_flash_attention, page, 0));
+    MEASURE("8,192, flash", both_passes(kn_flash_attention, book, 0));
+    MEASURE("8,192, window 256", both_passes(kn_flash_attention, book, 256));
+
+    KnTensor *q = kn_randn(KN_SHAPE(1, 9, 1, 64)), *cache = kn_rand(KN_SHAPE(60, 1, 3, 2048, 64));
+    MEASURE("decoding over 94 MB", decode(q, cache));
+    MEASURE("adding up 94 MB", kn_raw_reduce(KN_SUM, cache, KN_ALL_DIMS, false));
+}
