@@ -29,7 +29,7 @@ KN_PRINTF(2) void kn_append(KnString *text, const char *format, ...);
 /// if it has one, and `args` are the tensors that it reads, in order.
 typedef enum {
     KN_IR_INPUT,    ///< the program's input number `variant`, which has these `strides`
-    KN_IR_CONSTANT, ///< every element is `scalar`
+    KN_IR_CONSTANT, ///< every element is `scalar`; never -0, whose sign fill may drop
     KN_IR_VIEW,     ///< args[0]'s memory under `strides`, from `offset` after its first element
     KN_IR_MATMUL,   ///< does not accumulate
     KN_IR_REDUCE,

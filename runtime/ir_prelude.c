@@ -4,7 +4,7 @@
 
 static const char *const lines[] = {
     "#define OP static inline __attribute__((always_inline)) float",
-    "#ifdef __FP_FAST_FMAF",
+    "#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)",
     "#define FMA __builtin_fmaf",
     "#else",
     "#define FMA(a, b, c) ((a) * (b) + (c))",
@@ -18,8 +18,8 @@ static const char *const lines[] = {
     "    x = x > 89 ? 89 : x;",
     "    float shifted = FMA(x, 1.44269504f, 12582912.f), n = shifted - 12582912.f;",
     "    float r = FMA(n, 2.12194440e-4f, FMA(n, -0.693359375f, x));",
-    "    float p = FMA(FMA(FMA(r, 1.f / 5040, 1.f / 720), r, 1.f / 120), r, 1.f / 24);",
-    "    p = FMA(FMA(FMA(FMA(p, r, 1.f / 6), r, .5f), r, 1.f), r, 1.f);",
+    "    float q = r * r, high = FMA(q, 1.f / 720, FMA(r, 1.f / 120, 1.f / 24));",
+    "    float p = FMA(q * q, high, FMA(q, FMA(r, 1.f / 6, .5f), r + 1));",
     "    unsigned twice_biased = (Word){.value = shifted}.bits - 0x4b400000 + 254;",
     "    unsigned half = twice_biased / 2;",
     "    return p * from_bits(half << 23) * from_bits((twice_biased - half) << 23);",
@@ -47,7 +47,7 @@ static const char *const lines[] = {
     "OP op_sub(float a, float b) { return a - b; }",
     "OP op_mul(float a, float b) { return a * b; }",
     "OP op_div(float a, float b) { return a / b; }",
-    "OP op_maximum(float a, float b) { return (a > b) | (a != a) ? a : b; }",
+    "OP op_maximum(float a, float b) { return ((a > b) | (a != a)) ? a : b; }",
     "OP op_eq(float a, float b) { return a == b ? 1.f : 0.f; }",
     "OP op_lt(float a, float b) { return a < b ? 1.f : 0.f; }",
     "OP op_gt(float a, float b) { return a > b ? 1.f : 0.f; }",

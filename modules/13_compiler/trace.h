@@ -34,6 +34,8 @@ KnTensor *kn_stand_in(const KnTensor *t);
 ///
 /// f may take any views, overwrite the whole of a tensor that it made, and launch fill, copy, cast,
 /// map, zip, compare, where, reduce, matmul (accumulating too), activation and activation_backward.
+/// A fill with -0 becomes the constant 0.
+///
 /// Whatever a program could not repeat is refused. It fails if f
 ///   - launches another kernel, which the message names;
 ///   - reads or returns a tensor that neither views an input nor was written by its own launches,
@@ -41,6 +43,8 @@ KnTensor *kn_stand_in(const KnTensor *t);
 ///   - writes to an input, to part of a storage, or to a tensor that outlives it;
 ///   - draws from the default generator;
 ///   - has a tensor that is neither float32 nor bool, as kn_ir_add does.
+///
+/// f must not read elements with kn_item or kn_at, which cannot be watched.
 ///
 /// After a failure and kn_scope_unwind, no observer is left watching.
 KnIr *kn_trace(KnFunction *f, KnTensors inputs, void *context, bool *differentiable);

@@ -29,9 +29,11 @@ void kn_fold_constants(KnIr *ir) {
         KnInstruction old = ir->at[v];
         if (!is_foldable(ir, &old))
             continue;
-        ir->at[v] = (KnInstruction){KN_IR_CONSTANT,     .scalar = folded_element(ir, old),
-                                    .dtype = old.dtype, .shape = old.shape,
-                                    .stage = old.stage, .stored = true};
+        float element = folded_element(ir, old);
+        if (element == 0 && signbit(element))
+            continue;
+        ir->at[v] = (KnInstruction){KN_IR_CONSTANT,     .scalar = element,  .dtype = old.dtype,
+                                    .shape = old.shape, .stage = old.stage, .stored = true};
         kn_contiguous_strides(old.shape, ir->at[v].strides);
     }
 }

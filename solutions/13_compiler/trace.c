@@ -163,7 +163,7 @@ static KnInstruction translate(Tracer *tracer, const KnLaunch *launch, KnIrKind 
         made.scalar = *(const float *)kn_value_argument(launch, "scalar");
     if (kind == KN_IR_CONSTANT) {
         double value = *(const double *)kn_value_argument(launch, "value");
-        made.scalar = (float)(out->dtype == KN_BOOL ? value != 0 : value);
+        made.scalar = (float)(out->dtype == KN_BOOL ? value != 0 : value) + 0.0F; // -0 + 0 is 0
     }
     return made;
 }

@@ -2,13 +2,6 @@
 // where it varies the program it uses matrix products and views, which need no loop.
 #include "programs.h"
 
-static KnTensor *tensor_for(const Program *p, int v, KnTensor *const *values) {
-    const KnInstruction *value = &p->ir->at[v];
-    if (value->kind == KN_IR_INPUT)
-        return p->inputs[value->variant];
-    return kn_ir_evaluate(value, values, test_device());
-}
-
 static void *build_loops(const KnIr *ir) {
     use_scratch_cache();
     KnString *code = kn_string_new(), *again = kn_string_new();
@@ -70,11 +63,12 @@ EXAMPLE(generate, "a loop follows strides, and broadcasts") {
 EXAMPLE(generate, "constants keep every bit") {
     Program *p = new_program();
     int one = input(p, shown("input 0", scalar(1)));
-    const float awkward[] = {-0.0f, -INFINITY, NAN};
+    const float awkward[] = {INFINITY, -INFINITY, NAN};
     for (int i = 0; i < 3; i++)
-        kn_ir_output(p->ir, zip(p, KN_DIV, one, constant(p, KN_SCALAR, awkward[i])));
+        kn_ir_output(p->ir, zip(p, KN_MUL, one, constant(p, KN_SCALAR, awkward[i])));
     kn_ir_output(p->ir, map(p, KN_MUL_SCALAR, map(p, KN_MUL_SCALAR, one, 0x1p-100f), 0x1p100f));
     kn_ir_output(p->ir, map(p, KN_MUL_SCALAR, map(p, KN_ADD_SCALAR, one, -1.0000001f), 0x1p23f));
+    kn_ir_output(p->ir, zip(p, KN_DIV, one, map(p, KN_MUL_SCALAR, one, -0.0f)));
     kn_ir_output(p->ir, cast(p, map(p, KN_MUL_SCALAR, one, 0.5f), KN_BOOL));
     hint("constants-rounded");
     expect_loops(p);

@@ -46,16 +46,24 @@ EXAMPLE(fold, "a chain of constants becomes one constant") {
            "a constant of shape (3, 2) should have the row-major strides (2, 1)");
 }
 
-EXAMPLE(fold, "NaN, infinity and -0 survive") {
+EXAMPLE(fold, "no rule of algebra is used that NaN, infinity or -0 would break") {
     Program *p = new_program();
     int x = input(p, shown("input 0", floats(KN_SHAPE(3), INFINITY, -0.0, -1)));
     int zero = constant(p, KN_SCALAR, 0), one = constant(p, KN_SCALAR, 1);
-    kn_ir_output(p->ir, zip(p, KN_DIV, one, map(p, KN_MUL_SCALAR, zero, -1)));
     kn_ir_output(p->ir, zip(p, KN_MAXIMUM, zip(p, KN_DIV, zero, zero), one));
     kn_ir_output(p->ir, map(p, KN_MUL_SCALAR, x, 0));
     kn_ir_output(p->ir, zip(p, KN_MUL, x, zero));
     kn_ir_output(p->ir, zip(p, KN_DIV, one, zip(p, KN_ADD, x, zero)));
     hint("school-algebra");
+    expect_same_after(kn_fold_constants, p);
+}
+
+EXAMPLE(fold, "a result of -0 is not folded") {
+    Program *p = new_program();
+    int one = input(p, shown("input 0", scalar(1)));
+    int minus_zero = map(p, KN_MUL_SCALAR, constant(p, KN_SCALAR, 0), -1);
+    kn_ir_output(p->ir, zip(p, KN_DIV, one, minus_zero));
+    hint("minus-zero-folded");
     expect_same_after(kn_fold_constants, p);
 }
 
@@ -72,8 +80,12 @@ EXAMPLE(fold, "a large constant is folded as one element") {
 SEEDED(fold, "the outputs stay, and nothing is left to fold") {
     Program *p = draw_program();
     expect_same_after(kn_fold_constants, p);
+    KnTensor **values = kn_scope_alloc(p->ir->count * sizeof *values);
     for (int v = 0; v < p->ir->count; v++) {
         const KnInstruction *value = &p->ir->at[v];
+        values[v] = tensor_for(p, v, values);
+        if (get(values[v], 0) == 0 && signbit(get(values[v], 0)))
+            continue;
         int constants = 0;
         for (int k = 0; k < value->n_args; k++)
             constants += p->ir->at[value->args[k]].kind == KN_IR_CONSTANT;
@@ -97,7 +109,7 @@ EXAMPLE(cse, "0 is not -0, and a NaN is itself") {
     int x = input(p, shown("input 0", scalar(1)));
     const float scalars[] = {0, -0.0f, NAN, NAN};
     for (int i = 0; i < 4; i++)
-        kn_ir_output(p->ir, zip(p, KN_DIV, x, constant(p, KN_SCALAR, scalars[i])));
+        kn_ir_output(p->ir, zip(p, KN_DIV, x, map(p, KN_MUL_SCALAR, x, scalars[i])));
     hint("scalars-compared-as-floats");
     expect_same_after(kn_merge_common, p);
     expect(p->ir->outputs[2] == p->ir->outputs[3], "the last two outputs should be one value");

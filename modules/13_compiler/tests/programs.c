@@ -124,6 +124,13 @@ void show_program(const char *title, const KnIr *ir) {
     given("%s:\n%.1100s", title, kn_ir_text(ir)->text);
 }
 
+KnTensor *tensor_for(const Program *p, int v, KnTensor *const *values) {
+    const KnInstruction *value = &p->ir->at[v];
+    if (value->kind == KN_IR_INPUT)
+        return p->inputs[value->variant];
+    return kn_ir_evaluate(value, values, test_device());
+}
+
 Outputs interpreted(const KnIr *ir, KnTensors inputs) {
     for (int v = 0; v < ir->count; v++)
         for (int k = 0; k < ir->at[v].n_args; k++)

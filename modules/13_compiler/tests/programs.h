@@ -37,6 +37,9 @@ Program *draw_program(void);
 /// Adds the program's text to what a failure shows.
 void show_program(const char *title, const KnIr *ir);
 
+/// The tensor of value v, given those of the values before it.
+KnTensor *tensor_for(const Program *p, int v, KnTensor *const *values);
+
 typedef struct {
     int count;
     KnTensor *at[MOST_OUTPUTS];

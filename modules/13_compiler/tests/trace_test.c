@@ -84,8 +84,8 @@ EXAMPLE(trace, "a stand-in has its tensor's layout, on zeros of its own") {
 EXAMPLE(trace, "a trace serves other inputs, even if it was made on one tensor passed twice") {
     given("f(a, b) = (a - b) * 3, traced on (a, a) and run on (a, b)");
     KnTensor *a = shown("a", floats(KN_SHAPE(2), 5, 7)), *b = shown("b", floats(KN_SHAPE(2), 1, 2));
-    suspect("traced-on-the-inputs", floats(KN_SHAPE(2), 0, 0));
     KnTensor *result = run_trace(scaled_difference, KN_TENSORS(a, a), KN_TENSORS(a, b));
+    suspect("traced-on-the-inputs", floats(KN_SHAPE(2), 0, 0));
     expect_tensor(result, floats(KN_SHAPE(2), 12, 15));
 }
 
@@ -97,8 +97,8 @@ FUNCTION(minus_transpose) {
 EXAMPLE(trace, "a view is traced, even one with its base's shape") {
     given("f(x) = 2x - transpose(2x)");
     KnTensors x = KN_TENSORS(shown("x", counting(KN_SHAPE(2, 2))));
-    suspect("view-missed", filled(KN_SHAPE(2, 2), KN_FLOAT32, 0));
     KnTensor *result = run_trace(minus_transpose, x, x);
+    suspect("view-missed", filled(KN_SHAPE(2, 2), KN_FLOAT32, 0));
     expect_tensor(result, floats(KN_SHAPE(2, 2), 0, -2, 2, 0));
 }
 
@@ -112,8 +112,8 @@ FUNCTION(overwrites) {
 EXAMPLE(trace, "a tensor that is written again holds a new value") {
     given("f(x): t = clone(x); u = clone(t); t += t; t += u u, by an accumulating matmul; t - u");
     KnTensors x = KN_TENSORS(shown("x", floats(KN_SHAPE(1, 1), 5)));
-    suspect("accumulate-ignored", floats(KN_SHAPE(1, 1), 20));
     KnTensor *result = run_trace(overwrites, x, x);
+    suspect("accumulate-ignored", floats(KN_SHAPE(1, 1), 20));
     expect_tensor(result, floats(KN_SHAPE(1, 1), 30));
 }
 
@@ -168,14 +168,14 @@ FUNCTION(draws) {
 }
 
 static void expect_refusal(const char *what, KnFunction *f, void *context, const char *mention) {
-    forget_given();
     given("f %s", what);
     KnTensors x = KN_TENSORS(writable(counting(KN_SHAPE(2))));
-    hint(*mention || f == draws ? NULL : "write-unchecked");
     expect_failure(kn_trace(f, x, context, NULL), mention);
     given("after that failure, a softmax is launched outside any trace");
     hint("observer-left-behind");
     kn_softmax(x.at[0], 0);
+    forget_given();
+    hint(NULL);
 }
 
 EXAMPLE(trace, "a tensor from the context is refused, since it may change") {
@@ -189,8 +189,11 @@ EXAMPLE(trace, "another kernel is refused by name, and so is a random draw") {
 }
 
 EXAMPLE(trace, "a write that a program could not repeat is refused") {
+    hint("write-unchecked");
     expect_refusal("fills the first element of a clone of x", writes_part, NULL, "");
+    hint("write-unchecked");
     expect_refusal("fills its input", writes_input, NULL, "");
+    hint("write-unchecked");
     expect_refusal("copies x to a tensor in its context", writes_context,
                    writable(counting(KN_SHAPE(2))), "");
 }
