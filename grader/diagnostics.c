@@ -117,11 +117,13 @@ static const char *student_frame(const char *line, const char *folder) {
     const char *start = kn_format("%s/", folder), *path = NULL;
     for (const char *at = line; (at = strstr(at, start)); at++)
         path = at;
-    const char *colon = path ? strchr(path + strlen(start), ':') : NULL;
-    if (!function || !colon || strstr(path + strlen(start), "/tests/"))
+    if (!function || !path || strstr(path + strlen(start), "/tests/"))
         return NULL;
     function += strlen(" in ");
-    return kn_format("%.*s:%ld, in %.*s", (int)(colon - path), path, strtol(colon + 1, NULL, 10),
+    size_t length = strlen(start) + strcspn(path + strlen(start), ": ");
+    // A timer may stop on an instruction that the sanitizer added, which has no line.
+    long number = path[length] == ':' ? strtol(path + length + 1, NULL, 10) : 0;
+    return kn_format("%.*s%s, in %.*s", (int)length, path, number ? kn_format(":%ld", number) : "",
                      (int)strcspn(function, " "), function);
 }
 

@@ -63,7 +63,7 @@ static Outcome judge_ending(TestRun run, const char *report) {
         return stopped(json_is_true(json_object_get(run.result, "leaked")) ? LEAKED : WRONG,
                        message);
     if (starts_with(report, MARK_TIME) || signal == SIGXCPU)
-        return stopped(TIMED_OUT, "used up its CPU time, 20 times what it needs: is there a loop "
+        return stopped(TIMED_OUT, "used up its CPU time, far more than it needs: is there a loop "
                                   "that never ends?");
     if (starts_with(report, MARK_MEMORY))
         return stopped(CRASHED, kn_format("took more than %d MB of memory: is there a loop that "

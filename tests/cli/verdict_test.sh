@@ -46,7 +46,8 @@ before_main() {
 test_an_endless_loop_times_out() {
     with_reshape 'for (volatile int i = 0;; i = 1) {}'
     only_reshape_is 'timed out'
-    expect_line
+    ! has_sanitizers || grep -Eq "01_tensor/views.c(:$line)?, in kn_raw_reshape" "$output" ||
+        fail 'the loop is not named'
 }
 
 test_exit_0_is_no_pass() {
