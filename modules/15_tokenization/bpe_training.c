@@ -1,0 +1,19 @@
+// Yours to write. bpe_training.h says what each function must do,
+// and `make check MODULE=15` grades them.
+#include "bpe_training.h"
+
+// Exercise: pairs
+
+int64_t kn_commonest_pair(const KnWord *words, int64_t word_count, KnPair *best) {
+    kn_todo("kn_commonest_pair");
+}
+
+void kn_replace_pair(KnWord *word, KnMerge merge) {
+    kn_todo("kn_replace_pair");
+}
+
+// Exercise: train
+
+KnVocabulary *kn_train_bpe(KnSpan text, int64_t vocab_size, KnBpeOptions options) {
+    kn_todo("kn_train_bpe");
+}

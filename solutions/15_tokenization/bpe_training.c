@@ -1,0 +1,130 @@
+#include "bpe_training.h"
+
+// counts->at[n] is how often key number n has come.
+static void tally(KnInterner *keys, KnInts *counts, KnSpan key, int64_t times) {
+    int64_t number = kn_intern(keys, key);
+    if (number == counts->count)
+        kn_ints_push(counts, 0);
+    counts->at[number] += times;
+}
+
+static bool comes_before(KnPair a, KnPair b) {
+    return a.left != b.left ? a.left < b.left : a.right < b.right;
+}
+
+static int64_t pick_commonest(const KnInterner *pairs, KnInts counts, KnPair *best) {
+    int64_t most = 0;
+    for (int64_t n = 0; n < counts.count; n++) {
+        KnPair pair;
+        memcpy(&pair, kn_interner_key(pairs, n).at, sizeof pair);
+        if (counts.at[n] > most || (counts.at[n] == most && comes_before(pair, *best))) {
+            most = counts.at[n];
+            *best = pair;
+        }
+    }
+    return most;
+}
+
+int64_t kn_commonest_pair(const KnWord *words, int64_t word_count, KnPair *best) {
+    KnScope scope = kn_scope_open();
+    KnInterner *pairs = kn_interner_new();
+    KnInts counts = {0};
+    for (int64_t w = 0; w < word_count; w++)
+        for (int64_t i = 0; i + 1 < words[w].length; i++) {
+            KnPair pair = {words[w].ids[i], words[w].ids[i + 1]};
+            tally(pairs, &counts, KN_PAIR_KEY(pair), words[w].count);
+        }
+    int64_t most = pick_commonest(pairs, counts, best);
+    kn_free(counts.at);
+    kn_scope_close(scope);
+    return most;
+}
+
+void kn_replace_pair(KnWord *word, KnMerge merge) {
+    int32_t *ids = word->ids;
+    int64_t kept = 0;
+    for (int64_t i = 0; i < word->length; i++) {
+        bool found =
+            i + 1 < word->length && ids[i] == merge.pair.left && ids[i + 1] == merge.pair.right;
+        ids[kept++] = found ? merge.result : ids[i];
+        i += found;
+    }
+    word->length = kept;
+}
+
+// The special tokens get their ids last but are needed first, so they start in one of their own.
+static KnVocabulary *specials_only(KnBpeOptions options) {
+    KnVocabulary *specials = kn_vocabulary_new(KN_BYTE_PAIRS, options.split);
+    for (int i = 0; options.specials && options.specials[i]; i++)
+        kn_add_special(specials, kn_span(options.specials[i]));
+    return specials;
+}
+
+static void count_pieces(KnSpan text, const KnVocabulary *specials, KnInterner *distinct,
+                         KnInts *counts) {
+    while (text.size > 0) {
+        KnScope scope = kn_scope_open();
+        KnSpecialMatch match = kn_find_special(specials, text);
+        KnPieces *pieces = kn_pieces((KnSpan){text.at, match.start}, specials->split);
+        for (KnSpan piece; kn_next_piece(pieces, &piece);)
+            tally(distinct, counts, piece, 1);
+        text = kn_span_after(text, match.start + match.size);
+        kn_scope_close(scope);
+    }
+}
+
+static KnWord spell_in_bytes(KnSpan piece, int64_t count) {
+    KnWord word = {kn_scope_alloc(piece.size * sizeof *word.ids), piece.size, count};
+    for (int64_t i = 0; i < piece.size; i++)
+        word.ids[i] = (uint8_t)piece.at[i];
+    return word;
+}
+
+static KnWord *find_words(KnSpan text, const KnVocabulary *specials, int64_t *word_count) {
+    KnInterner *distinct = kn_interner_new();
+    KnInts counts = {0};
+    count_pieces(text, specials, distinct, &counts);
+    KnWord *words = kn_scope_alloc(counts.count * sizeof *words);
+    for (int64_t w = 0; w < counts.count; w++)
+        words[w] = spell_in_bytes(kn_interner_key(distinct, w), counts.at[w]);
+    *word_count = counts.count;
+    kn_free(counts.at);
+    return words;
+}
+
+static int32_t add_joined_token(KnVocabulary *vocabulary, KnPair pair) {
+    KnSpan left = kn_interner_key(vocabulary->tokens, pair.left);
+    KnSpan right = kn_interner_key(vocabulary->tokens, pair.right);
+    char *joined = kn_scope_alloc(left.size + right.size);
+    memcpy(joined, left.at, left.size);
+    memcpy(joined + left.size, right.at, right.size);
+    return kn_add_token(vocabulary, (KnSpan){joined, left.size + right.size});
+}
+
+static void learn_merges(KnVocabulary *vocabulary, KnWord *words, int64_t word_count,
+                         int64_t size) {
+    KnPair pair = {0};
+    while (vocabulary->tokens->count < size && kn_commonest_pair(words, word_count, &pair) > 0) {
+        KnMerge merge = {pair, add_joined_token(vocabulary, pair)};
+        kn_add_merge(vocabulary, merge);
+        for (int64_t w = 0; w < word_count; w++)
+            kn_replace_pair(&words[w], merge);
+    }
+}
+
+KnVocabulary *kn_train_bpe(KnSpan text, int64_t vocab_size, KnBpeOptions options) {
+    KnScope scope = kn_scope_open();
+    KnVocabulary *specials = specials_only(options);
+    int64_t special_count = specials->tokens->count, word_count;
+    kn_require(vocab_size >= 256 + special_count, "train_bpe",
+               "vocab_size %lld has no room for 256 bytes and %lld special tokens",
+               (long long)vocab_size, (long long)special_count);
+    KnVocabulary *vocabulary = kn_vocabulary_new(KN_BYTE_PAIRS, options.split);
+    for (int value = 0; value < 256; value++)
+        kn_add_token(vocabulary, (KnSpan){&(char){(char)value}, 1});
+    KnWord *words = find_words(text, specials, &word_count);
+    learn_merges(vocabulary, words, word_count, vocab_size - special_count);
+    for (int64_t i = 0; i < special_count; i++)
+        kn_add_special(vocabulary, kn_interner_key(specials->tokens, i));
+    return kn_scope_return(scope, vocabulary);
+}
