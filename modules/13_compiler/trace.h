@@ -40,7 +40,8 @@ KnTensor *kn_stand_in(const KnTensor *t);
 ///   - launches another kernel, which the message names;
 ///   - reads or returns a tensor that neither views an input nor was written by its own launches,
 ///     such as a weight in `context`, with "input" in the message;
-///   - writes to an input, to part of a storage, or to a tensor that outlives it;
+///   - writes to an input, to a tensor that outlives it, or to one that is not a whole storage in
+///     row-major order;
 ///   - draws from the default generator;
 ///   - has a tensor that is neither float32 nor bool, as kn_ir_add does.
 ///

@@ -350,6 +350,23 @@ EXAMPLE(gradients, "the graph keeps the compiled function alive, and notices a c
     expect_failure(kn_backward(result), "");
 }
 
+static KnTensor *twice_first(KnTensors in, void *context) {
+    (void)context;
+    return kn_expand(in.at[0], KN_SHAPE(2));
+}
+
+EXAMPLE(gradients, "a backward program is not taken for a forward one with one more input") {
+    use_scratch_cache();
+    given("f(x, mask, ...) = expand(x, (2)), with x = 3, a leaf, and a bool mask");
+    KnCompiled *compiled = kn_compile(twice_first, NULL);
+    KnTensor *x = leaf(scalar(3)), *mask = bools(KN_SCALAR, 1), *grad = floats(KN_SHAPE(2), 1, 10);
+    backward_from(kn_call(compiled, KN_TENSORS(x, mask)), grad);
+    expect_tensor(gradient_of(x), scalar(11));
+    given("then it is called with that gradient as a third input");
+    KnTensor *result = kn_call(compiled, KN_TENSORS(x, mask, grad));
+    expect_tensor(result, floats(KN_SHAPE(2), 3, 3));
+}
+
 static KnTensor *call(KnTensors in, void *compiled) {
     return kn_call(compiled, in);
 }

@@ -117,6 +117,22 @@ EXAMPLE(trace, "a tensor that is written again holds a new value") {
     expect_tensor(result, floats(KN_SHAPE(1, 1), 30));
 }
 
+FUNCTION(mask_over_zero) {
+    KnTensor *mask = kn_cast(kn_compare(KN_EQ, in.at[0], in.at[0]), KN_FLOAT32);
+    return kn_div(mask, kn_full_like(mask, -0.0));
+}
+
+EXAMPLE(trace, "a cast is traced, and a fill with -0 is the constant 0") {
+    given("f(x) = cast(x == x, float32) / full(-0.0)");
+    KnTensors x = KN_TENSORS(shown("x", scalar(5)));
+    KnIr *ir = kn_trace(mask_over_zero, x, NULL, NULL);
+    show_program("its trace", ir);
+    for (int v = 0; v < ir->count; v++)
+        expect(!signbit(ir->at[v].scalar), "v%d is the constant -0", v);
+    KnTensor *result = interpreted(ir, x).at[0];
+    expect_tensor(result, scalar(INFINITY));
+}
+
 FUNCTION(detached) {
     return kn_detach(in.at[0]);
 }
@@ -163,6 +179,12 @@ FUNCTION(writes_part) {
     return copy;
 }
 
+FUNCTION(writes_transposed) {
+    KnTensor *square = kn_raw_expand(in.at[0], KN_SHAPE(2, 2)), *copy = kn_empty_like(square);
+    kn_copy(kn_raw_transpose(copy, 0, 1), square);
+    return copy;
+}
+
 FUNCTION(draws) {
     return kn_add_scalar(in.at[0], kn_random_uniform(kn_random_reserve(1), 0));
 }
@@ -191,6 +213,8 @@ EXAMPLE(trace, "another kernel is refused by name, and so is a random draw") {
 EXAMPLE(trace, "a write that a program could not repeat is refused") {
     hint("write-unchecked");
     expect_refusal("fills the first element of a clone of x", writes_part, NULL, "");
+    hint("write-unchecked");
+    expect_refusal("copies into a transposed view", writes_transposed, NULL, "");
     hint("write-unchecked");
     expect_refusal("fills its input", writes_input, NULL, "");
     hint("write-unchecked");
