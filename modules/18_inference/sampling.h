@@ -35,7 +35,7 @@ void kn_apply_temperature(float *logits, int64_t n, float temperature);
 ///
 /// No score is NaN. The weights are finite and at least 0, or NULL for all 1, and goal > 0. Add
 /// them up in double. Do not sort: the time should grow in step with n, also when the scores are in
-/// order already or are all equal.
+/// order already or are all equal. Leave the default generator alone, since kn_sample must.
 float kn_cutoff(const float *scores, const float *weights, int64_t n, double goal);
 
 // Exercise: top_k
