@@ -70,12 +70,19 @@ static void require_on(KnDevice device, const void *address) {
                kn_device_name(actual), kn_device_name(device));
 }
 
+static _Thread_local int64_t copies;
+
+int64_t kn_device_copies(void) {
+    return copies;
+}
+
 void kn_device_copy(void *to, KnDevice to_device, const void *from, KnDevice from_device,
                     size_t bytes) {
     if (bytes == 0)
         return;
     require_on(to_device, to);
     require_on(from_device, from);
+    copies++;
     KnDevice device = to_device == KN_CPU ? from_device : to_device;
     kn_device_enter(device);
     memcpy(to, from, bytes);

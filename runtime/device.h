@@ -29,6 +29,10 @@ void kn_device_copy(void *to, KnDevice to_device, const void *from, KnDevice fro
 /// of those waits for all the work that was launched before it.
 int64_t kn_device_reads(void);
 
+/// How many times this thread has copied with kn_device_copy. That is the one way to reach elements
+/// without a launch, so it tells a tracer that it has missed something.
+int64_t kn_device_copies(void);
+
 /// Bracket the time in which a device's memory may be touched. The kernel table calls these.
 void kn_device_enter(KnDevice device);
 void kn_device_leave(KnDevice device);

@@ -42,10 +42,9 @@ KnTensor *kn_stand_in(const KnTensor *t);
 ///     such as a weight in `context`, with "input" in the message;
 ///   - writes to an input, to a tensor that outlives it, or to one that is not a whole storage in
 ///     row-major order;
+///   - reaches elements without a launch, as kn_item does: kn_device_copies shows it;
 ///   - draws from the default generator;
 ///   - has a tensor that is neither float32 nor bool, as kn_ir_add does.
-///
-/// f must not read elements with kn_item or kn_at, which cannot be watched.
 ///
 /// After a failure and kn_scope_unwind, no observer is left watching.
 KnIr *kn_trace(KnFunction *f, KnTensors inputs, void *context, bool *differentiable);

@@ -209,9 +209,12 @@ static KnIr *trace(void (*body)(Tracer *, KnTensors, void *), KnTensors inputs, 
     Tracer *tracer = kn_object_new(sizeof *tracer, destroy_tracer);
     tracer->ir = kn_ir_new();
     KnRandom random = kn_get_rng_state();
+    int64_t copies = kn_device_copies();
     KnScope inner = kn_scope_open();
     body(tracer, begin_trace(tracer, inputs), call);
     kn_scope_close(inner);
+    kn_require(kn_device_copies() == copies, "compile",
+               "the function calls kn_item, kn_at or kn_tensor, which a trace cannot repeat");
     kn_require(kn_get_rng_state().offset == random.offset, "compile",
                "the function draws random numbers: draw them outside, and make them an input");
     for (const Binding *binding = tracer->bindings; binding; binding = binding->next)

@@ -189,6 +189,11 @@ FUNCTION(draws) {
     return kn_add_scalar(in.at[0], kn_random_uniform(kn_random_reserve(1), 0));
 }
 
+FUNCTION(branches) {
+    return kn_item(context ? context : kn_sum(in.at[0], KN_ALL_DIMS, false)) > 0 ? in.at[0]
+                                                                                 : kn_neg(in.at[0]);
+}
+
 static void expect_refusal(const char *what, KnFunction *f, void *context, const char *mention) {
     given("f %s", what);
     KnTensors x = KN_TENSORS(writable(counting(KN_SHAPE(2))));
@@ -208,6 +213,11 @@ EXAMPLE(trace, "a tensor from the context is refused, since it may change") {
 EXAMPLE(trace, "another kernel is refused by name, and so is a random draw") {
     expect_refusal("is softmax", softmax, NULL, "softmax");
     expect_refusal("adds a random number to x", draws, NULL, "");
+}
+
+EXAMPLE(trace, "reading an element is refused, since the trace would keep it") {
+    expect_refusal("branches on kn_item of x's sum", branches, NULL, "");
+    expect_refusal("branches on kn_item of a tensor in its context", branches, scalar(1), "");
 }
 
 EXAMPLE(trace, "a write that a program could not repeat is refused") {
