@@ -5,8 +5,8 @@
 
 #include "tokenizer.h"
 
-/// The bytes of a KnPair variable, as a key for a KnInterner.
-#define KN_PAIR_KEY(pair) ((KnSpan){(const char *)&(pair), sizeof(KnPair)})
+/// The bytes of a KnTokenPair variable, as a key for a KnInterner.
+#define KN_PAIR_KEY(pair) ((KnSpan){(const char *)&(pair), sizeof(KnTokenPair)})
 
 // Exercise: merge
 

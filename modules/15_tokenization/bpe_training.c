@@ -4,7 +4,7 @@
 
 // Exercise: pairs
 
-int64_t kn_commonest_pair(const KnWord *words, int64_t word_count, KnPair *best) {
+int64_t kn_commonest_pair(const KnWord *words, int64_t word_count, KnTokenPair *best) {
     kn_todo("kn_commonest_pair");
 }
 

@@ -25,7 +25,7 @@ typedef struct {
 ///
 /// Each place in a word adds the word's count, so a a a holds (a, a) twice. A tie goes to the
 /// smaller left id, and then to the smaller right id.
-int64_t kn_commonest_pair(const KnWord *words, int64_t word_count, KnPair *best);
+int64_t kn_commonest_pair(const KnWord *words, int64_t word_count, KnTokenPair *best);
 
 /// Puts merge.result in place of each merge.pair in the word, from left to right: a a a becomes
 /// aa a.

@@ -20,10 +20,10 @@ typedef enum {
 /// The ids of two neighbours. It has no padding, so its bytes can be a key.
 typedef struct {
     int32_t left, right;
-} KnPair;
+} KnTokenPair;
 
 typedef struct {
-    KnPair pair;
+    KnTokenPair pair;
     int32_t result; ///< the token whose bytes are the left one's, then the right one's
 } KnMerge;
 

@@ -50,7 +50,7 @@ static bool fill_vocab(json_t *vocab, const KnVocabulary *vocabulary, const char
 static json_t *merges_of(const KnVocabulary *vocabulary) {
     json_t *merges = json_array();
     for (int64_t rank = 0; rank < vocabulary->merge_count; rank++) {
-        KnPair pair = vocabulary->merges[rank].pair;
+        KnTokenPair pair = vocabulary->merges[rank].pair;
         json_array_append_new(merges, json_pack("[oo]", name_of(vocabulary, pair.left),
                                                 name_of(vocabulary, pair.right)));
     }

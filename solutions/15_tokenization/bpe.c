@@ -21,7 +21,7 @@ typedef struct {
 static int64_t rank_at(const Chain *chain, int64_t place) {
     if (place < 0 || chain->ids[place] == GONE || chain->next[place] == chain->count)
         return -1;
-    KnPair pair = {(int32_t)chain->ids[place], (int32_t)chain->ids[chain->next[place]]};
+    KnTokenPair pair = {(int32_t)chain->ids[place], (int32_t)chain->ids[chain->next[place]]};
     return kn_interner_find(chain->ranks, KN_PAIR_KEY(pair));
 }
 

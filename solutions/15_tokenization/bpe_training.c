@@ -8,14 +8,14 @@ static void tally(KnInterner *keys, KnInts *counts, KnSpan key, int64_t times) {
     counts->at[number] += times;
 }
 
-static bool comes_before(KnPair a, KnPair b) {
+static bool comes_before(KnTokenPair a, KnTokenPair b) {
     return a.left != b.left ? a.left < b.left : a.right < b.right;
 }
 
-static int64_t pick_commonest(const KnInterner *pairs, KnInts counts, KnPair *best) {
+static int64_t pick_commonest(const KnInterner *pairs, KnInts counts, KnTokenPair *best) {
     int64_t most = 0;
     for (int64_t n = 0; n < counts.count; n++) {
-        KnPair pair;
+        KnTokenPair pair;
         memcpy(&pair, kn_interner_key(pairs, n).at, sizeof pair);
         if (counts.at[n] > most || (counts.at[n] == most && comes_before(pair, *best))) {
             most = counts.at[n];
@@ -25,13 +25,13 @@ static int64_t pick_commonest(const KnInterner *pairs, KnInts counts, KnPair *be
     return most;
 }
 
-int64_t kn_commonest_pair(const KnWord *words, int64_t word_count, KnPair *best) {
+int64_t kn_commonest_pair(const KnWord *words, int64_t word_count, KnTokenPair *best) {
     KnScope scope = kn_scope_open();
     KnInterner *pairs = kn_interner_new();
     KnInts counts = {0};
     for (int64_t w = 0; w < word_count; w++)
         for (int64_t i = 0; i + 1 < words[w].length; i++) {
-            KnPair pair = {words[w].ids[i], words[w].ids[i + 1]};
+            KnTokenPair pair = {words[w].ids[i], words[w].ids[i + 1]};
             tally(pairs, &counts, KN_PAIR_KEY(pair), words[w].count);
         }
     int64_t most = pick_commonest(pairs, counts, best);
@@ -92,7 +92,7 @@ static KnWord *find_words(KnSpan text, const KnVocabulary *specials, int64_t *wo
     return words;
 }
 
-static int32_t add_joined_token(KnVocabulary *vocabulary, KnPair pair) {
+static int32_t add_joined_token(KnVocabulary *vocabulary, KnTokenPair pair) {
     KnSpan left = kn_interner_key(vocabulary->tokens, pair.left);
     KnSpan right = kn_interner_key(vocabulary->tokens, pair.right);
     char *joined = kn_scope_alloc(left.size + right.size);
@@ -103,7 +103,7 @@ static int32_t add_joined_token(KnVocabulary *vocabulary, KnPair pair) {
 
 static void learn_merges(KnVocabulary *vocabulary, KnWord *words, int64_t word_count,
                          int64_t size) {
-    KnPair pair = {0};
+    KnTokenPair pair = {0};
     while (vocabulary->tokens->count < size && kn_commonest_pair(words, word_count, &pair) > 0) {
         KnMerge merge = {pair, add_joined_token(vocabulary, pair)};
         kn_add_merge(vocabulary, merge);
