@@ -71,7 +71,8 @@ typedef struct {
 ///
 ///   parameters   "weight", ones, and "bias", zeros
 ///   buffers      "running_mean", zeros; "running_var", ones; and "num_batches_tracked", an int64
-///                scalar that starts at 0 and is raised in place by each call in training mode
+///                scalar that starts at 0 and is raised in place by each call in training mode.
+///                Whether a call that fails counts is left open.
 ///
 /// Its forward function follows the module's mode. Fails unless channels >= 1 and options.eps >= 0.
 KnModule *kn_batch_norm_new(int64_t channels, KnNormOptions options);

@@ -56,9 +56,8 @@ void kn_conv2d_backward(const KnNode *node, KnTensor *grad, KnTensor **grads) {
     const KnConvGeometry *geometry = node->args;
     KnTensor *upstream = kn_raw_contiguous(grad);
     for (int i = 0; i < 3; i++)
-        grads[i] = kn_input_needs_grad(node, i)
-                       ? kn_empty(node->inputs[i].shape, KN_FLOAT32, grad->device)
-                       : NULL;
+        if (kn_input_needs_grad(node, i))
+            grads[i] = kn_empty(node->inputs[i].shape, KN_FLOAT32, grad->device);
     if (grads[0])
         kn_launch_conv2d_grad_input(grads[0], upstream, kn_saved(node, 1), *geometry);
     if (grads[1] || grads[2])

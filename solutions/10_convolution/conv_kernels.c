@@ -54,14 +54,9 @@ void kn_direct_conv2d_cpu(KnTensor *out, const KnTensor *x, const KnTensor *weig
         }
 }
 
-// Matrix number i of a contiguous tensor that is read as a stack of them. The view is a local
-// variable, so it costs no allocation.
-static KnTensor matrix_of(const KnTensor *t, int64_t i, int64_t rows, int64_t columns) {
-    KnTensor view = *t;
-    view.shape = KN_SHAPE(rows, columns);
-    view.offset += i * rows * columns;
-    kn_contiguous_strides(view.shape, view.strides);
-    return view;
+// A view of matrix number i of a contiguous tensor that is read as a stack of them.
+static KnTensor *matrix_of(const KnTensor *t, int64_t i, int64_t rows, int64_t columns) {
+    return kn_raw_select(kn_raw_reshape(t, KN_SHAPE(-1, rows, columns)), 0, i);
 }
 
 static KnTensor *new_columns(Pieces p, KnDevice device) {
@@ -85,13 +80,15 @@ void kn_conv2d_cpu(KnTensor *out, const KnTensor *x, const KnTensor *weight, con
     Pieces p = pieces_of(geometry);
     KnTensor *columns = new_columns(p, out->device);
     for (int64_t i = 0; i < p.count; i++) {
+        KnScope piece = kn_scope_open();
         int64_t group = i % geometry.groups;
-        KnTensor filters = matrix_of(weight, group, p.filters, p.depth);
-        KnTensor result = matrix_of(out, i, p.filters, p.positions);
+        KnTensor *filters = matrix_of(weight, group, p.filters, p.depth);
+        KnTensor *result = matrix_of(out, i, p.filters, p.positions);
         kn_im2col(kn_data(columns), image_of(x, p, i), p.channels, geometry.window);
         if (bias) // the product is then added on top
-            fill_rows(&result, (const float *)kn_data(bias) + group * p.filters);
-        kn_launch_matmul(&result, &filters, columns, bias != NULL);
+            fill_rows(result, (const float *)kn_data(bias) + group * p.filters);
+        kn_launch_matmul(result, filters, columns, bias != NULL);
+        kn_scope_close(piece);
     }
     kn_scope_close(scope);
 }
@@ -105,9 +102,9 @@ void kn_conv2d_grad_input_cpu(KnTensor *grad_x, const KnTensor *grad, const KnTe
     kn_launch_fill(grad_x, 0);
     for (int64_t i = 0; i < p.count; i++) {
         KnScope piece = kn_scope_open();
-        KnTensor upstream = matrix_of(grad, i, p.filters, p.positions);
-        KnTensor filters = matrix_of(weight, i % geometry.groups, p.filters, p.depth);
-        kn_launch_matmul(columns, kn_raw_transpose(&filters, 0, 1), &upstream, false);
+        KnTensor *upstream = matrix_of(grad, i, p.filters, p.positions);
+        KnTensor *filters = matrix_of(weight, i % geometry.groups, p.filters, p.depth);
+        kn_launch_matmul(columns, kn_raw_transpose(filters, 0, 1), upstream, false);
         kn_col2im(image_of(grad_x, p, i), kn_data(columns), p.channels, geometry.window);
         kn_scope_close(piece);
     }
@@ -121,10 +118,12 @@ static void write_grad_weight(KnTensor *grad_weight, const KnTensor *grad, const
     KnTensor *columns = new_columns(p, grad->device), *patches = kn_raw_transpose(columns, 0, 1);
     kn_launch_fill(grad_weight, 0);
     for (int64_t i = 0; i < p.count; i++) {
-        KnTensor total = matrix_of(grad_weight, i % geometry.groups, p.filters, p.depth);
-        KnTensor upstream = matrix_of(grad, i, p.filters, p.positions);
+        KnScope piece = kn_scope_open();
+        KnTensor *total = matrix_of(grad_weight, i % geometry.groups, p.filters, p.depth);
+        KnTensor *upstream = matrix_of(grad, i, p.filters, p.positions);
         kn_im2col(kn_data(columns), image_of(x, p, i), p.channels, geometry.window);
-        kn_launch_matmul(&total, &upstream, patches, true);
+        kn_launch_matmul(total, upstream, patches, true);
+        kn_scope_close(piece);
     }
 }
 

@@ -32,13 +32,18 @@ typedef struct {
     int64_t tap;
 } Winner;
 
-// Which tap wins is as good as random, so the choice is a mask: a branch would be mispredicted.
+// `wanted ? a : b` with no branch: -1 has every bit set, and 0 has none.
+static int64_t choose(bool wanted, int64_t a, int64_t b) {
+    return b + ((a - b) & -(int64_t)wanted);
+}
+
+// Which tap wins is as good as random, so a branch on it would often be mispredicted.
 static Winner winner_at(Place place, const float *x, KnAxis w) {
     Winner best = {-INFINITY, place.rows.first * w.kernel + place.columns.first};
     for (int64_t u = place.rows.first; u < place.rows.end; u++)
         for (int64_t v = place.columns.first; v < place.columns.end; v++) {
             float value = x[place.corner + u * w.in + v];
-            best.tap += (u * w.kernel + v - best.tap) & -(int64_t)(value > best.value);
+            best.tap = choose(value > best.value, u * w.kernel + v, best.tap);
             best.value = value > best.value ? value : best.value;
             if (isnan(value))
                 best = (Winner){value, u * w.kernel + v};
@@ -73,8 +78,8 @@ void kn_max_pool2d_backward_cpu(KnTensor *grad_x, const KnTensor *grad, const Kn
     for (int64_t line = 0, lines = lines_of(grad); line < lines; line++)
         for (int64_t j = 0; j < w.out; j++) {
             int64_t tap = argmax->dtype == KN_UINT8 ? *narrow++ : *wide++;
-            to[place_of(window, line, j).corner + tap / w.kernel * w.in + tap % w.kernel] +=
-                *from++;
+            int64_t u = tap / w.kernel, v = tap % w.kernel;
+            to[place_of(window, line, j).corner + u * w.in + v] += *from++;
         }
 }
 

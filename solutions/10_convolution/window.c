@@ -76,13 +76,13 @@ void kn_col2im(float *restrict image, const float *restrict columns, int64_t cha
     int64_t taps = h.kernel * w.kernel, positions = h.out * w.out, plane = h.in * w.in;
     for (int64_t tap = 0; tap < taps; tap++) {
         Patch patch = patch_of(window, tap);
-        for (int64_t c = 0; c < channels; c++) {
-            const float *row = columns + (c * taps + tap) * positions;
+        for (int64_t c = 0; c < channels; c++)
             for (int64_t i = 0; i < patch.rows; i++) {
+                const float *run =
+                    columns + (c * taps + tap) * positions + patch.in_columns + i * w.out;
                 float *pixels = image + c * plane + patch.in_plane + i * patch.down;
                 for (int64_t j = 0; j < patch.length; j++)
-                    pixels[j * patch.across] += row[patch.in_columns + i * w.out + j];
+                    pixels[j * patch.across] += run[j];
             }
-        }
     }
 }

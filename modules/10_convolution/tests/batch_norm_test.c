@@ -230,8 +230,6 @@ EXAMPLE(batch_op, "bad arguments fail, and leave the running statistics as they 
     expect_failure(kn_batch_norm(pair(1, 2), NULL, NULL, NULL, NULL, true, 1, 1), "(2)");
     expect_failure(kn_batch_norm(counting(KN_SHAPE(1, 2, 1)), mean, var, NULL, NULL, true, 1, 1),
                    "");
-    expect_failure(kn_batch_norm(counting(KN_SHAPE(2, 2, 0)), mean, var, NULL, NULL, false, 1, 1),
-                   "");
     expect_failure(kn_batch_norm(filled(x->shape, KN_INT64, 1), mean, var, NULL, NULL, true, 1, 1),
                    "");
     expect_failure(kn_batch_norm(x, three, var, NULL, NULL, true, 1, 1), "(3)");
@@ -249,6 +247,12 @@ EXAMPLE(batch_op, "bad arguments fail, and leave the running statistics as they 
     expect_failure(kn_batch_norm(x, mean, var, NULL, NULL, true, 1, 0), "");
     expect_tensor(mean, pair(0, 0));
     expect_tensor(var, pair(1, 1));
+    hint("empty-images");
+    expect_failure(kn_batch_norm(counting(KN_SHAPE(2, 2, 0)), mean, var, NULL, NULL, false, 1, 1),
+                   "");
+    hint("nan-passes-check");
+    expect_failure(kn_batch_norm(x, mean, var, NULL, NULL, true, NAN, 1), "");
+    expect_failure(kn_batch_norm(x, mean, var, NULL, NULL, true, 1, NAN), "");
 }
 
 TORCH(batch_op, "batch_norm", "the values, gradients and running statistics match PyTorch") {
@@ -266,6 +270,13 @@ static KnTensor *batch_norm_of(KnTensors inputs, void *context) {
     const Stats *running = context;
     return kn_batch_norm(inputs.at[0], running->mean, running->var, inputs.at[1], inputs.at[2],
                          !running->mean, 0.1F, 0.5F);
+}
+
+EXAMPLE(batch_op, "whatever the strides, both passes give the kernels contiguous tensors") {
+    KnTensor *x = gapped_leaf("x", floats(KN_SHAPE(2, 2), 1, 2, 3, 5));
+    KnTensor *weight = gapped_leaf("weight", pair(2, 3)), *bias = gapped_leaf("bias", pair(4, 5));
+    hint("strides-reach-kernel");
+    expect_contiguous_launches("batch_", batch_norm_of, KN_TENSORS(x, weight, bias), &(Stats){0});
 }
 
 SEEDED(batch_op, "any layout gives the same result, and gradients that fit it") {

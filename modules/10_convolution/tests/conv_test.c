@@ -81,6 +81,22 @@ static Problem large_problem(void) {
 
 enum { ONE_IMAGES_COLUMNS = 18 * 256 };
 
+static void count_product(void *count, const KnLaunch *launch) {
+    *(int *)count += strcmp(launch->kernel, "matmul") == 0;
+}
+
+static int products;
+static KnObserver product_counter = {.before = count_product, .context = &products};
+
+#define expect_product(kernel, ...)                                                                \
+    do {                                                                                           \
+        products = 0;                                                                              \
+        kn_add_observer(&product_counter);                                                         \
+        kernel(__VA_ARGS__);                                                                       \
+        kn_remove_observer(&product_counter);                                                      \
+        expect(products > 0, #kernel " did not call kn_launch_matmul");                            \
+    } while (0)
+
 // direct
 
 EXAMPLE(direct, "each output is the filter times what lies under it, plus the bias") {
@@ -153,7 +169,7 @@ EXAMPLE(conv_kernel, "kn_launch_matmul writes the result") {
     KnTensor *out = unwritten(out_shape_of(p.geometry));
     int64_t version = out->storage->version;
     hint("matmul-not-launched");
-    kn_conv2d_cpu(out, p.x, p.weight, NULL, p.geometry);
+    expect_product(kn_conv2d_cpu, out, p.x, p.weight, NULL, p.geometry);
     expect(out->storage->version > version, "no launcher wrote to out");
 }
 
@@ -198,6 +214,15 @@ EXAMPLE(conv_gradients, "the weight's and the bias's are summed over images and 
     given("now with grad_weight and x NULL");
     kn_conv2d_grad_weight_cpu(NULL, grad_bias, grad, NULL, geometry);
     expect_tensor(grad_bias, floats(KN_SHAPE(1), 12));
+}
+
+EXAMPLE(conv_gradients, "kn_launch_matmul does the products of both kernels") {
+    Problem p = paper_problem();
+    KnTensor *grad = shown("grad", counting(out_shape_of(p.geometry)));
+    KnTensor *grad_x = unwritten(p.x->shape), *grad_weight = unwritten(p.weight->shape);
+    hint("matmul-not-launched");
+    expect_product(kn_conv2d_grad_input_cpu, grad_x, grad, p.weight, p.geometry);
+    expect_product(kn_conv2d_grad_weight_cpu, grad_weight, NULL, grad, p.x, p.geometry);
 }
 
 EXAMPLE(conv_gradients, "only one image's columns exist at a time, and none afterwards") {
@@ -340,7 +365,6 @@ EXAMPLE(conv_op, "shapes that do not fit, other dtypes and bad options fail") {
     expect_failure(kn_conv_geometry(x, KN_SHAPE(2, 4, 1, 1, 1), DEFAULTS), "(2, 4, 1, 1, 1)");
     expect_failure(kn_conv_geometry(x, KN_SHAPE(2, 3, 1, 1), DEFAULTS), "(2, 3, 1, 1)");
     expect_failure(kn_conv_geometry(KN_SHAPE(1, 4, 0, 3), weight, DEFAULTS), "");
-    expect_failure(kn_conv_geometry(x, KN_SHAPE(0, 4, 1, 1), DEFAULTS), "");
     expect_failure(kn_conv_geometry(KN_SHAPE(1, 0, 3, 3), KN_SHAPE(2, 0, 1, 1), DEFAULTS), "");
     expect_failure(kn_conv_geometry(x, KN_SHAPE(2, 4, 1, 4), DEFAULTS), "");
     expect_failure(kn_conv_geometry(x, weight, (KnConvOptions){.groups = 2}), "");
@@ -354,14 +378,19 @@ EXAMPLE(conv_op, "shapes that do not fit, other dtypes and bad options fail") {
     expect_failure(kn_conv2d(filled(x, KN_INT64, 1), counting(weight), NULL, DEFAULTS), "");
     expect_failure(kn_conv2d(counting(x), filled(weight, KN_INT64, 1), NULL, DEFAULTS), "");
     expect_failure(kn_conv2d(counting(x), counting(weight), ints(KN_SHAPE(2), 1, 2), DEFAULTS), "");
+    hint("empty-images");
+    expect_failure(kn_conv_geometry(x, KN_SHAPE(0, 4, 1, 1), DEFAULTS), "");
 }
 
-EXAMPLE(conv_op, "a gradient may arrive with any strides") {
-    Problem p = paper_problem();
-    given("backward starts from kn_sum of the result, whose gradient has strides of 0");
+EXAMPLE(conv_op, "whatever the strides, both passes give the kernels contiguous tensors") {
+    KnTensor *x = gapped_leaf("x", image(1, 3, 1, 2, 4));
+    KnTensor *weight = gapped_leaf("weight", floats(KN_SHAPE(2, 1, 1, 2), 1, 2, 10, 20));
+    KnTensor *bias = gapped_leaf("bias", floats(KN_SHAPE(2), 100, 200));
+    KnConvOptions options = {0};
     hint("strides-reach-kernel");
-    kn_backward(kn_sum(kn_conv2d(p.x, leaf(p.weight), NULL, DEFAULTS), KN_ALL_DIMS, false));
-    expect_tensor(gradient_of(p.weight), image(2, 2, 12, 16, 24, 28));
+    expect_contiguous_launches("conv2d", conv_of, KN_TENSORS(x, weight, bias), &options);
+    expect_tensor(gradient_of(x), image(1, 3, 11, 33, 22));
+    expect_tensor(gradient_of(weight), floats(weight->shape, 3, 6, 3, 6));
 }
 
 TORCH(conv_op, "conv", "the values and all gradients match PyTorch") {

@@ -69,15 +69,24 @@ EXAMPLE(max_kernels, "the last tap can win in a window of 256 taps, and in one o
         KnTensor *x = counting(KN_SHAPE(1, 1, size, size)),
                  *wanted = filled(x->shape, KN_FLOAT32, 0);
         forget_given();
-        given("x counts up from 0, and grad is infinite");
+        given("x counts up from 0");
         KnWindow window = square_window(size, size, 1, 0);
         Pooled pooled = max_pooled(x, window);
         int64_t argmax = (int64_t)get(pooled.argmax, 0);
         expect_int(argmax, size * size - 1);
-        set(wanted, argmax, INFINITY);
-        KnTensor *grad_x = max_gradient(x->shape, image(1, 1, INFINITY), pooled, window);
+        set(wanted, argmax, 7);
+        KnTensor *grad_x = max_gradient(x->shape, shown("grad", image(1, 1, 7)), pooled, window);
         expect_tensor(grad_x, wanted);
     }
+}
+
+EXAMPLE(max_kernels, "an element that lost gets 0, even from an infinite gradient") {
+    KnTensor *x = shown("x", image(2, 2, 1, 5, 3, 4));
+    KnTensor *grad = shown("grad", image(1, 1, INFINITY));
+    KnWindow window = square_window(2, 2, 2, 0);
+    suspect("losers-multiplied", image(2, 2, NAN, INFINITY, NAN, NAN));
+    KnTensor *grad_x = max_gradient(x->shape, grad, max_pooled(x, window), window);
+    expect_tensor(grad_x, image(2, 2, 0, INFINITY, 0, 0));
 }
 
 TORCH(max_kernels, "max_pool", "the values and the gradient match PyTorch") {
@@ -232,6 +241,14 @@ EXAMPLE(pool_ops, "argmax is uint8 up to 256 taps, and int64 beyond") {
     kn_remove_observer(&observer);
 }
 
+EXAMPLE(pool_ops, "whatever the strides, both passes give the kernels contiguous tensors") {
+    KnTensor *x = gapped_leaf("x", image(1, 4, 1, 2, 4, 3));
+    hint("strides-reach-kernel");
+    for (int max = 0; max < 2; max++)
+        expect_contiguous_launches("pool2d", pool_of, KN_TENSORS(x),
+                                   &(Pool){max, .kernel = {1, 2}});
+}
+
 EXAMPLE(pool_ops, "neither pass copies a contiguous tensor") {
     KnTensor *x = zeros_named("x", KN_SHAPE(1, 1, 60, 60)), *out = NULL;
     hint("saves-too-much");
@@ -269,7 +286,6 @@ EXAMPLE(pool_ops, "other shapes and dtypes, and too much padding, fail") {
     expect_failure(kn_max_pool2d(counting(KN_SHAPE(1, 1, 3, 3, 1)), one, DEFAULTS),
                    "(1, 1, 3, 3, 1)");
     expect_failure(kn_avg_pool2d(counting(KN_SHAPE(1, 3, 3)), one, DEFAULTS), "(1, 3, 3)");
-    expect_failure(kn_max_pool2d(counting(KN_SHAPE(1, 0, 3, 3)), one, DEFAULTS), "");
     expect_failure(kn_max_pool2d(integers, one, DEFAULTS), "");
     expect_failure(kn_avg_pool2d(integers, one, DEFAULTS), "");
     expect_failure(kn_max_pool2d(x, KN_SQUARE(4), DEFAULTS), "");
@@ -278,6 +294,8 @@ EXAMPLE(pool_ops, "other shapes and dtypes, and too much padding, fail") {
     expect_failure(kn_max_pool2d(x, KN_SQUARE(3), (KnPoolOptions){.padding = {0, 2}}), "");
     expect_failure(kn_avg_pool2d(x, KN_SQUARE(3), (KnPoolOptions){.padding = {2, 0}}), "");
     expect_failure(kn_global_avg_pool2d(counting(KN_SHAPE(1, 1, 3, 3, 1))), "(1, 1, 3, 3, 1)");
+    hint("empty-images");
+    expect_failure(kn_max_pool2d(counting(KN_SHAPE(1, 0, 3, 3)), one, DEFAULTS), "");
     expect_failure(kn_global_avg_pool2d(counting(KN_SHAPE(1, 1, 0, 3))), "");
     expect_failure(kn_global_avg_pool2d(counting(KN_SHAPE(1, 1, 3, 0))), "");
 }

@@ -4,7 +4,9 @@ static const char *const CHILDREN[] = {"conv1", "bn1", "conv2", "bn2", "downsamp
 
 static KnTensor *add_mask(KnModule *self, KnTensor *x, KnExtras extras) {
     (void)self;
+    hint("extras-dropped");
     expect(extras.mask, "a child did not get the block's extras");
+    hint(NULL);
     return kn_add(x, extras.mask);
 }
 
@@ -24,7 +26,7 @@ EXAMPLE(residual, "there is a projection just when the shortcut would not fit") 
     }
 }
 
-EXAMPLE(residual, "the second ReLU comes after the shortcut is added") {
+EXAMPLE(residual, "every child gets the extras, and the second ReLU comes after the sum") {
     KnModule *block = kn_basic_block_new(1, 1, 1);
     KnTensor *x = shown("x", image(1, 4, -5, 1, 3, 10));
     KnExtras extras = {.mask = scalar(-1)};

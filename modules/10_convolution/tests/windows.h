@@ -199,6 +199,36 @@ static inline void expect_one_node(const KnTensor *out) {
     expect(is_row_major(out), "the result is not row-major");
 }
 
+/// t's values as a leaf with a gap after every element.
+static inline KnTensor *gapped_leaf(const char *name, const KnTensor *t) {
+    int64_t strides[KN_MAX_DIMS];
+    kn_contiguous_strides(t->shape, strides);
+    for (int d = 0; d < t->shape.ndim; d++)
+        strides[d] *= 2;
+    return leaf(shown(name, assign(strided(t->shape, KN_FLOAT32, strides, 0), t)));
+}
+
+static inline void check_contiguous(void *family, const KnLaunch *launch) {
+    for (int i = 0; strstr(launch->kernel, family) && i < launch->n_arguments; i++) {
+        const KnArgument *argument = &launch->arguments[i];
+        expect(!argument->tensor || kn_is_contiguous(argument->tensor),
+               "kn_launch_%s was given a `%s` that is not contiguous", launch->kernel,
+               argument->name);
+    }
+}
+
+/// Runs both passes of an op, and checks what reaches the kernels with `family` in their names.
+/// Values would not show it, since the student's own kernels may happen to follow strides.
+static inline void expect_contiguous_launches(const char *family, KnFunction *op, KnTensors inputs,
+                                              void *context) {
+    static KnObserver observer = {.before = check_contiguous};
+    observer.context = (void *)family;
+    given("backward starts from kn_sum of the result, whose gradient has strides of 0");
+    kn_add_observer(&observer);
+    kn_backward(kn_sum(op(inputs, context), KN_ALL_DIMS, false));
+    kn_remove_observer(&observer);
+}
+
 /// The keys of a layer's state dict: "weight, bias". Each tensor must have the layer as its only
 /// owner.
 static inline const char *state_names(KnModule *layer) {
