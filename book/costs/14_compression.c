@@ -15,7 +15,8 @@ static void compare_layers(int64_t rows, int64_t in, int64_t out) {
     printf("batch %lld, %lld to %lld\n", (long long)rows, (long long)in, (long long)out);
     measure_layer("float32", dense, x);
     measure_layer("bfloat16", kn_half_linear_new(weight, bias, KN_BFLOAT16), x);
-    measure_layer("int8, blocks of 64", kn_quantized_linear_new(weight, bias, KN_DEFAULT_BLOCK), x);
+    measure_layer("int8, blocks of 32", kn_quantized_linear_new(weight, bias, 32), x);
+    measure_layer("int8, blocks of 64", kn_quantized_linear_new(weight, bias, 64), x);
     measure_layer("int8, per row", kn_quantized_linear_new(weight, bias, KN_PER_ROW), x);
     // The weights are uniform within 1/√in, so this keeps the largest tenth without a sort.
     KnTensor *cut = kn_full(KN_SCALAR, 0.81 / (double)in, KN_FLOAT32, KN_CPU);
@@ -45,7 +46,7 @@ static void print_error_beside_an_outlier(int64_t block) {
 int main(void) {
     kn_set_grad_enabled(false);
     print_error_beside_an_outlier(KN_PER_ROW);
-    print_error_beside_an_outlier(KN_DEFAULT_BLOCK);
+    print_error_beside_an_outlier(64);
     print_error_beside_an_outlier(32);
 
     KnTensor *x = kn_randn(KN_SHAPE(256, 256)), *half = kn_convert(x, KN_FLOAT16);

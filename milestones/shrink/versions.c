@@ -134,7 +134,7 @@ static KnModule *distilled(Original original) {
 const Version versions[VERSION_COUNT] = {
     [FLOAT32_VERSION] = {"float32", copied},
     [INT8_VERSION] = {"int8", quantized},
-    {"int8-calibrated", calibrated},
+    {"calibrated", calibrated},
     {"bfloat16", halved},
     {"sparse", sparse},
     {"narrow", narrow},

@@ -6,7 +6,7 @@
 #include "simd.h"
 
 enum {
-    KN_DEFAULT_BLOCK = 64, ///< 8.5 bits for each element
+    KN_DEFAULT_BLOCK = 32, ///< 9 bits for each element
     KN_PER_ROW = 65536,    ///< the longest block, whose sum of products still fits in an int32_t
     KN_PANEL = 32,         ///< the rows of a weight that are packed together
 };

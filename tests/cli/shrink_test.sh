@@ -11,7 +11,7 @@ test_every_version_is_smaller_and_int8_meets_the_gate() {
     expect_success
     expect_output 'Gate met'
     expect_output 'on the Pareto front'
-    for version in int8 int8-calibrated sparse narrow distilled; do
+    for version in int8 calibrated sparse narrow distilled; do
         [ $(($(bytes_of $version) * 10)) -lt $(($(bytes_of float32) * 3)) ] ||
             fail "$version takes 30% of float32's bytes or more"
         grep -Eq "^$version .* (7[5-9]|[89][0-9])\.[0-9]+%" "$output" || fail "$version is under 75%"
