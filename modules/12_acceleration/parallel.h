@@ -25,21 +25,21 @@ KnRange kn_share(int64_t count, int64_t grain, int part, int parts);
 /// The calling thread's share, among the threads of its team (runtime/threads.h).
 KnRange kn_my_share(int64_t count, int64_t grain);
 
-/// Runs `statement` on each thread whose share of `count` items is not empty, with that share in a
+/// Makes `call` on each thread whose share of `count` items is not empty, with that share in a
 /// KnRange of the given name. If `work` is too small for threads, or there are not two items, it
-/// runs once on them all, and saves the time that even a block of one thread costs.
+/// makes it once for them all, and saves the time that even a block of one thread costs.
 ///
 ///     KN_SHARE_OUT(mine, rows, rows * n, scale_rows(x, n, mine));
-#define KN_SHARE_OUT(name, count, work, statement)                                                 \
+#define KN_SHARE_OUT(name, count, work, call)                                                      \
     do {                                                                                           \
         if ((count) < 2 || kn_threads_for(work) == 1) {                                            \
             const KnRange name = {0, count};                                                       \
-            statement;                                                                             \
+            (call);                                                                                \
         } else {                                                                                   \
             _Pragma("omp parallel") {                                                              \
                 const KnRange name = kn_my_share(count, 1);                                        \
                 if (kn_length(name) > 0)                                                           \
-                    statement;                                                                     \
+                    (call);                                                                        \
             }                                                                                      \
         }                                                                                          \
     } while (0)

@@ -30,8 +30,8 @@ void kn_fast_row_norm_backward_cpu(KnTensor *grad_x, KnTensor *grad_weight, KnTe
 // Exercise: cross_entropy
 
 /// The exponentials of both come from kn_exp_sum: without smoothing, a class other than the target
-/// that is more than 86 below the logsumexp gets a gradient of exactly 0. A bad target fails on the
-/// calling thread.
+/// that is more than 86 below the logsumexp, as a float, gets a gradient of exactly 0. A bad target
+/// fails on the calling thread.
 void kn_fast_cross_entropy_cpu(KnTensor *losses, KnTensor *logsumexps, KnTensor *counted,
                                const KnTensor *logits, const KnTensor *targets,
                                int64_t ignore_index, float smoothing);

@@ -32,13 +32,18 @@ void kn_gemm_loops(const KnProduct *p) {
 // Only the first piece in depth may overwrite c. The later ones add to it.
 void kn_gemm_blocks(const KnProduct *p, KnBlocks sizes, KnMultiply *next) {
     for (int64_t k = 0; k < p->a.columns; k += sizes.depth)
-        for (int64_t i = 0; i < p->c.rows; i += sizes.rows)
-            for (int64_t j = 0; j < p->c.columns; j += sizes.columns)
-                next(&(KnProduct){.c = kn_block(p->c, i, j, sizes.rows, sizes.columns),
-                                  .a = kn_block(p->a, i, k, sizes.rows, sizes.depth),
-                                  .b = kn_block(p->b, k, j, sizes.depth, sizes.columns),
-                                  .alpha = p->alpha,
-                                  .accumulate = p->accumulate || k > 0});
+        for (int64_t i = 0; i < p->c.rows; i += sizes.rows) {
+            const KnMatrix c = kn_block(p->c, i, 0, sizes.rows, p->c.columns);
+            const KnMatrix b = kn_block(p->b, k, 0, sizes.depth, p->b.columns);
+            KnProduct piece = {c, kn_block(p->a, i, k, sizes.rows, sizes.depth), b, p->alpha,
+                               .accumulate = p->accumulate || k > 0};
+            for (int64_t j = 0; j < c.columns; j += sizes.columns) {
+                piece.c.data = kn_element(c, 0, j);
+                piece.b.data = kn_element(b, 0, j);
+                piece.c.columns = piece.b.columns = kn_min(sizes.columns, c.columns - j);
+                next(&piece);
+            }
+        }
 }
 
 // Write an element's row and lane as one binary number. A round rotates it left by one bit, so

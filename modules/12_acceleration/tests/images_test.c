@@ -67,7 +67,8 @@ SEEDED(patches, "both directions agree with kn_im2col and kn_col2im") {
     else
         kn_im2col(tight.data, image.data, channels, window);
     kn_move_patches(columns, image.data, channels, window, back);
-    hint(back ? "patches-overwrite" : NULL);
+    if (back)
+        hint("patches-overwrite");
     expect_tensor(values_of(image), values_of(wanted));
     hint(NULL);
     for (int64_t i = 0; i < depth; i++)

@@ -17,7 +17,8 @@ EXAMPLE(shares, "10 items in bundles of 4 go to 3 threads as 4, 4 and 2") {
         given("kn_share(10, 4, %d, 3)", part);
         KnRange share = kn_share(10, 4, part, 3);
         expect_int(share.begin, 4L * part);
-        hint(part == 2 ? "share-runs-past-the-end" : NULL);
+        if (part == 2)
+            hint("share-runs-past-the-end");
         expect_int(share.end, part == 2 ? 10 : 4 * part + 4);
         forget_given();
     }
@@ -157,7 +158,8 @@ static void expect_blocks(KnProduct p, KnBlocks chosen) {
     int64_t pieces = calls;
     expect_int(pieces, blocks_in(p.c.rows, sizes.rows) * blocks_in(p.c.columns, sizes.columns) *
                            blocks_in(p.a.columns, sizes.depth));
-    hint(p.accumulate || p.a.columns <= sizes.depth ? NULL : "later-blocks-overwrite");
+    if (!p.accumulate && p.a.columns > sizes.depth)
+        hint("later-blocks-overwrite");
     expect_answer(answer);
 }
 

@@ -162,7 +162,8 @@ SEEDED(cross_entropy, "both kernels agree with the plain ones") {
             expect_number_within(logsumexp, get(plain_lse, r), ((Tolerance){5e-5, 0}));
     }
     Twins backward = {RESULTS(out), .tolerance = CLOSE, .must_share = forward.must_share};
-    hint(elements(shape) > 0 && fabs(get(logits, 0)) > 1e3 ? "logsumexp-rounded" : NULL);
+    if (elements(shape) > 0 && fabs(get(logits, 0)) > 1e3)
+        hint("logsumexp-rounded");
     expect_twins(backward, cross_entropy_backward, out, grad, lse, logits, targets, ignored,
                  smoothing);
 }

@@ -39,7 +39,7 @@ EXAMPLE(exp, "far to the left it is 0, far to the right infinite, and NaN stays 
     expect_number(exp_of(1000), INFINITY);
     expect_number(exp_of(INFINITY), INFINITY);
     hint(NULL);
-    expect_number(exp_of(88.7F), exp(88.7F));
+    expect_number(exp_of(88.7F), expf(88.7F));
     expect_number_within(exp_of(-86), exp(-86), ((Tolerance){0, 5e-7}));
     expect_number(exp_of(NAN), NAN);
 }
@@ -80,8 +80,8 @@ SEEDED(exp, "kn_exp_sum stores and adds up runs of any length") {
     given("shift = %g, out is %s", shift, out == x.data ? "x" : "another array");
     double sum = kn_exp_sum(out, x.data, shift, n), wanted = 0;
     for (int64_t i = 0; i < n; i++) {
-        wanted += exp(before.data[i] - shift);
-        expect_number_within(out[i], exp(before.data[i] - shift), ((Tolerance){0, 1e-6}));
+        wanted += exp((double)(before.data[i] - shift));
+        expect_number_within(out[i], exp((double)(before.data[i] - shift)), ((Tolerance){0, 1e-6}));
     }
     expect_number_within(sum, wanted, ((Tolerance){0, 2e-6}));
     emit_number("sum", sum);
@@ -106,7 +106,8 @@ EXAMPLE(tanh, "it levels off at 1 and -1, and NaN stays NaN") {
 SEEDED(tanh, "every lane is right to 2e-6, near 0 too") {
     double reach = 12 / pow(3, case_number() % 10);
     KnVec x = draw_vec(-reach, reach);
-    hint(reach < 0.5 ? "tanh-cancels" : NULL);
+    if (reach < 0.5)
+        hint("tanh-cancels");
     expect_lanes("kn_vec_tanh", x, kn_vec_tanh(x), tanh, 2e-6);
     emit_number("one value", tanh_of(x[0]));
 }

@@ -2,8 +2,9 @@
 
 #include "threads.h"
 
+// No more than 4: LLVM's OpenMP loses memory when a team grows past that, which reads as a leak.
 int use_case_threads(void) {
-    static const int counts[] = {2, 2, 3, 5};
+    static const int counts[] = {2, 2, 3, 4};
     int stage = case_number() * 4 / SEEDED_CASES % 4;
     kn_set_num_threads(counts[stage]);
     kn_set_parallel_threshold(stage == 0 ? INT64_MAX : 0);

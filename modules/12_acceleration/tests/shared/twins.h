@@ -43,7 +43,7 @@ bool next_twin(Twins *twins, Site site);
 
 /// Sets the threads for this case of a seeded test, and returns how many kn_threads_for now gives
 /// for any work at all. In the first cases there are threads, but no work is large enough for them.
-/// Later ones have 2, 3 and 5, unless the build has no OpenMP. next_twin calls it.
+/// Later ones have 2, 3 and 4, unless the build has no OpenMP. next_twin calls it.
 int use_case_threads(void);
 
 /// A writable tensor in a drawn layout, which holds NaN or, if it is of integers, 99.
