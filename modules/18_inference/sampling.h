@@ -74,6 +74,7 @@ int64_t kn_pick(const float *weights, int64_t n, double u);
 /// 0 <= top_p <= 1.
 KnTensor *kn_sampling_probs(const KnTensor *logits, KnSampling sampling);
 
-/// A token with those chances. It fails alike. Its only randomness is draw number 0 of `random`, so
-/// the same arguments give the same token, and the default generator does not move.
+/// A token with those chances. It fails alike. It is kn_pick of them, where u is draw number 0 of
+/// `random`: kn_random_uniform's value, or the same fraction with more of kn_random_bits' top bits.
+/// So the same arguments give the same token, and the default generator does not move.
 int64_t kn_sample(const KnTensor *logits, KnSampling sampling, KnRandom random);

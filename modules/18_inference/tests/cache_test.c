@@ -12,8 +12,8 @@ static KnTensor *numbered(KnShape like, int64_t first, int64_t count, double sig
     like.size[2] = count;
     KnTensor *t = filled(like, KN_FLOAT32, 0);
     for (int64_t i = 0, n = elements(like); i < n; i++) {
-        int64_t size = like.size[3], token = first + i / size % count;
-        set(t, i, sign * (double)(100 * token + 10 * (i / size / count) + i % size));
+        int64_t size = like.size[3], token = first + i / size % count, head = i / size / count;
+        set(t, i, sign * (double)(100 * token + 10 * head + i % size));
     }
     return t;
 }
@@ -156,7 +156,7 @@ static KnKvCache *cache_of(int capacity, int window) {
 
 // The keys that come back, when these are both the keys and the values.
 static KnTensor *update(KnKvCache *cache, KnTensor *fresh) {
-    shown("then", fresh);
+    shown("next, fresh", fresh);
     return kn_kv_cache_update(&cache->base, &first_layer, (KnKeysValues){fresh, fresh}).keys;
 }
 
@@ -222,6 +222,8 @@ EXAMPLE(update, "too many tokens, a gradient and another window are refused") {
     expect_failure(kn_kv_cache_update(&cache->base, &second_layer, learning), "");
     expect_failure(kn_kv_cache_update(&cache->base, &second_layer, swapped), "");
     KnSelfAttention window_5 = {.module.type = "SelfAttention", .options.window = 5};
+    kn_kv_cache_update(&kn_kv_cache_new(6, 0)->base, &window_5.module, plain);
+    kn_kv_cache_update(&kn_kv_cache_new(6, 5)->base, &window_5.module, plain);
     expect_failure(kn_kv_cache_update(&kn_kv_cache_new(6, 4)->base, &window_5.module, plain), "");
     expect_failure(kn_kv_cache_update(&kn_kv_cache_new(6, 6)->base, &window_5.module, plain), "");
 }

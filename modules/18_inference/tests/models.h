@@ -17,7 +17,7 @@ typedef struct {
     int n_calls, n_tokens;
     Call calls[MOST_CALLS]; ///< the first few
     int passes;             ///< how often one call uses the cache
-    bool ignores_last;
+    bool ignores_last, returns_nothing;
     size_t scratch; ///< bytes that each call leaves in the innermost scope
 } Probe;
 
@@ -42,6 +42,8 @@ static inline KnTensor *probe_predict(KnModule *module, KnTensor *tokens, KnExtr
     KnCache *cache = extras.cache;
     for (int i = 0; i < probe->passes; i++)
         cache->update(cache, module, (KnKeysValues){keys, keys});
+    if (probe->returns_nothing)
+        return NULL;
     int64_t rows = probe->ignores_last ? count : last;
     KnTensor *logits = rows ? filled(KN_SHAPE(1, rows, VOCABULARY), KN_FLOAT32, 0) : NULL;
     for (int64_t i = 0; i < rows; i++)

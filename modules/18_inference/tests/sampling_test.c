@@ -172,12 +172,14 @@ SEEDED(cutoff, "the goal is reached at the cutoff, and not above it") {
     double total = weight_over(scores, weights, OUT, true);
     double goal = draw_int(1, 2 * (int)total + 2) / 2.0;
     given("goal = %g", goal);
+    uint64_t draws = kn_get_rng_state().offset;
     double c = cutoff(scores, weights, goal), reached = weight_over(scores, weights, c, true);
     double as_large = weight_over(scores, NULL, c, true);
     expect(as_large > weight_over(scores, NULL, c, false), "got %g, which is not a score", c);
     expect(weight_over(scores, weights, c, false) < goal, "got %g, but a larger score will do", c);
     expect(reached >= goal || as_large == (double)length(scores),
            "got %g, where the weights come to only %g", c, reached);
+    expect(kn_get_rng_state().offset == draws, "the default generator moved");
     emit_number("cutoff", c);
 }
 
@@ -365,14 +367,14 @@ EXAMPLE(sample, "tokens come as often as their chances say") {
 }
 
 EXAMPLE(sample, "the draw that it is given decides the token") {
-    KnTensor *logits = shown("logits", filled(KN_SHAPE(100), KN_FLOAT32, 0));
-    KnSampling sampling = settings(1, 0, 0);
+    KnTensor *logits = shown("logits", filled(KN_SHAPE(128), KN_FLOAT32, 0));
+    KnSampling sampling = settings(1, 5, 0.5);
     hint("own-randomness");
     for (KnRandom random = {.seed = 7}; random.offset < 4; random.offset++) {
         uint64_t before = kn_get_rng_state().offset;
-        int64_t first_time = kn_sample(logits, sampling, random);
-        int64_t second_time = kn_sample(logits, sampling, random);
-        expect_int(second_time, first_time);
+        float u = kn_random_uniform(random, 0);
+        given("all 128 tie, and draw number 0 is %g", (double)u);
+        expect_int(kn_sample(logits, sampling, random), (int64_t)(128 * u));
         expect(kn_get_rng_state().offset == before, "the default generator moved");
     }
 }

@@ -23,7 +23,7 @@ static const char *draw_digits(int least, int most) {
 }
 
 // The session's tokens, with a dot for each that the model does not see.
-static const char *seen(const KnSession *session) {
+static const char *tokens_seen(const KnSession *session) {
     expect(session->length >= 0 && session->length < 1000, "length is %lld",
            (long long)session->length);
     char *text = kn_scope_alloc((size_t)session->length + 1);
@@ -94,10 +94,10 @@ EXAMPLE(feed, "tokens are added and taken back, and the model does not run") {
     feed(session, "");
     feed(session, "314");
     feed(session, "15");
-    expect_text(seen(session), "31415");
+    expect_text(tokens_seen(session), "31415");
     rewind_to(session, 2);
     feed(session, "9");
-    expect_text(seen(session), "319");
+    expect_text(tokens_seen(session), "319");
     expect(probe_of(session)->n_calls == 0, "the model ran");
 }
 
@@ -105,10 +105,10 @@ EXAMPLE(feed, "a full context drops all but the latest half of its room") {
     KnSession *session = probing(6);
     feed(session, "12345");
     feed(session, "6");
-    expect_text(seen(session), "123456");
+    expect_text(tokens_seen(session), "123456");
     feed(session, "7");
     hint("slides-by-one");
-    expect_text(seen(session), "....567");
+    expect_text(tokens_seen(session), "....567");
 }
 
 EXAMPLE(feed, "pinned tokens stay, and only they stay cached") {
@@ -117,7 +117,7 @@ EXAMPLE(feed, "pinned tokens stay, and only they stay cached") {
     given("all 8 are cached");
     session->cached = 8;
     feed(session, "9");
-    expect_text(seen(session), "12....789");
+    expect_text(tokens_seen(session), "12....789");
     hint("stale-cache");
     expect_int(session->cached, 2);
 }
@@ -126,20 +126,20 @@ EXAMPLE(feed, "a long feed is seen whole, as far as there is room") {
     KnSession *session = probing(6);
     feed(session, "123");
     feed(session, "45678");
-    expect_text(seen(session), "...45678");
+    expect_text(tokens_seen(session), "...45678");
     feed(session, "1234567");
-    expect_text(seen(session), ".........234567");
+    expect_text(tokens_seen(session), ".........234567");
 }
 
 EXAMPLE(feed, "rewinding brings dropped tokens back into sight") {
     KnSession *session = probing(6);
     feed(session, "123456789");
     rewind_to(session, 6);
-    expect_text(seen(session), "...456");
+    expect_text(tokens_seen(session), "...456");
     rewind_to(session, 5);
-    expect_text(seen(session), "..345");
+    expect_text(tokens_seen(session), "..345");
     rewind_to(session, 1);
-    expect_text(seen(session), "1");
+    expect_text(tokens_seen(session), "1");
 }
 
 EXAMPLE(feed, "a thousand single tokens take few allocations") {
@@ -199,7 +199,7 @@ SEEDED(feed, "what is dropped, and what stays cached, follow the header") {
 }
 
 // Asks for logits, and tells how the probe was called for them.
-static const char *calls_for_logits(KnSession *session, int last) {
+static const char *tokens_run(KnSession *session, int last) {
     given("ask for the last %d logits", last);
     Probe *probe = probe_of(session);
     probe->n_calls = 0;
@@ -215,21 +215,21 @@ static const char *calls_for_logits(KnSession *session, int last) {
 EXAMPLE(logits, "a prompt is run once, and after it only the new token") {
     KnSession *session = probing(8);
     feed(session, "314");
-    expect_text(calls_for_logits(session, 1), "3 from position 0");
+    expect_text(tokens_run(session, 1), "3 from position 0");
     expect_int(session->cached, 3);
     feed(session, "1");
     hint("positions-restart");
-    expect_text(calls_for_logits(session, 1), "1 from position 3");
+    expect_text(tokens_run(session, 1), "1 from position 3");
 }
 
 EXAMPLE(logits, "with nothing new, or after a rewind, it runs the last tokens again") {
     KnSession *session = probing(8);
     feed(session, "31415");
-    calls_for_logits(session, 1);
+    tokens_run(session, 1);
     hint("cache-not-truncated");
-    expect_text(calls_for_logits(session, 2), "2 from position 3");
+    expect_text(tokens_run(session, 2), "2 from position 3");
     rewind_to(session, 2);
-    expect_text(calls_for_logits(session, 1), "1 from position 1");
+    expect_text(tokens_run(session, 1), "1 from position 1");
 }
 
 EXAMPLE(logits, "a long prompt goes in chunks, and only the final one asks for logits") {
@@ -238,7 +238,7 @@ EXAMPLE(logits, "a long prompt goes in chunks, and only the final one asks for l
     probe->scratch = 100000;
     feed(session, "012345678");
     int64_t before = live_bytes();
-    calls_for_logits(session, 3);
+    tokens_run(session, 3);
     expect_int(probe->n_calls, 3);
     for (int i = 0; i < 3; i++) {
         Call call = probe->calls[i];
@@ -253,9 +253,9 @@ EXAMPLE(logits, "a long prompt goes in chunks, and only the final one asks for l
 EXAMPLE(logits, "after a drop, the kept tokens are run again at their new positions") {
     KnSession *session = session_on(probe_model(8, 0), (KnSessionOptions){.pinned = 2});
     feed(session, "12345678");
-    calls_for_logits(session, 1);
+    tokens_run(session, 1);
     feed(session, "9");
-    expect_text(calls_for_logits(session, 1), "3 from position 2");
+    expect_text(tokens_run(session, 1), "3 from position 2");
     int64_t first_token_run = probe_of(session)->calls[0].token;
     expect_int(first_token_run, 7);
 }
@@ -263,14 +263,14 @@ EXAMPLE(logits, "after a drop, the kept tokens are run again at their new positi
 EXAMPLE(logits, "a window's positions go on rising, and its ring goes back as far as is spare") {
     KnSession *session = session_on(probe_model(0, 3), (KnSessionOptions){.spare = 2});
     feed(session, "012345678");
-    calls_for_logits(session, 1);
+    tokens_run(session, 1);
     feed(session, "9");
-    expect_text(calls_for_logits(session, 1), "1 from position 9");
+    expect_text(tokens_run(session, 1), "1 from position 9");
     rewind_to(session, 8);
-    expect_text(calls_for_logits(session, 1), "1 from position 7");
+    expect_text(tokens_run(session, 1), "1 from position 7");
     rewind_to(session, 7);
     hint("refusal-ignored");
-    expect_text(calls_for_logits(session, 1), "7 from position 0");
+    expect_text(tokens_run(session, 1), "7 from position 0");
 }
 
 EXAMPLE(logits, "recording is put back as it was") {
@@ -302,6 +302,9 @@ EXAMPLE(logits, "a request that cannot be met, and a model that misbehaves, are 
     in_training->model.module->training = true;
     probe_of(gives_all_logits)->ignores_last = true;
     probe_of(uses_a_layer_twice)->passes = 2;
+    KnSession *returns_null = ready();
+    probe_of(returns_null)->returns_nothing = true;
+    expect_failure(kn_session_logits(returns_null, 1), "");
     expect_failure(kn_session_logits(in_training, 1), "");
     expect_failure(kn_session_logits(gives_all_logits, 1), "");
     expect_failure(kn_session_logits(uses_a_layer_twice, 1), "");
@@ -311,7 +314,7 @@ EXAMPLE(logits, "a request that cannot be met, and a model that misbehaves, are 
 static KnTensor *recomputed(const KnSession *session, int64_t last) {
     KnTensor *tokens = filled(KN_SHAPE(1, session->length - session->dropped), KN_INT64, 0);
     int64_t count = 0;
-    for (const char *digit = seen(session); *digit; digit++)
+    for (const char *digit = tokens_seen(session); *digit; digit++)
         if (*digit != '.')
             set(tokens, count++, *digit - '0');
     bool was_recording = kn_set_grad_enabled(false);
@@ -338,7 +341,7 @@ SEEDED(logits, "cached logits equal those of a full pass, as tokens come and go"
             rewind_to(session, draw_int(1, (int)session->length));
         feed(session, turn > 0 && draw_bool() ? draw_digits(1, 1) : draw_digits(2, 5));
         int last = draw_int(1, 2);
-        given("ask for the last %d logits of %s", last, seen(session));
+        given("ask for the last %d logits of %s", last, tokens_seen(session));
         KnTensor *logits = emit("logits", kn_session_logits(session, last));
         expect_tensor(logits, recomputed(session, last));
         expect(!logits->requires_grad, "the logits have a graph");
@@ -379,7 +382,7 @@ EXAMPLE(generate, "each token is fed back, until the limit") {
     Listener heard = {0};
     feed(session, "78");
     KnGeneration result = generate(session, 3, &heard);
-    expect_text(seen(session), "78901");
+    expect_text(tokens_seen(session), "78901");
     expect_text(heard.digits, "901");
     expect_int(result.count, 3);
     expect_bool(result.reason == KN_STOP_LIMIT, true);
@@ -394,7 +397,7 @@ EXAMPLE(generate, "a stop token is fed and counted, but the callback does not ge
         Listener heard = {0};
         feed(session, "52");
         KnGeneration result = generate(session, max_tokens, &heard);
-        expect_text(seen(session), "52345");
+        expect_text(tokens_seen(session), "52345");
         expect_int(result.count, 3);
         expect_bool(result.reason == KN_STOP_TOKEN, true);
         hint("stop-token-printed");
@@ -408,12 +411,12 @@ EXAMPLE(generate, "the callback can end it, and a later call carries on") {
     feed(session, "7");
     given("the callback returns false for its second token");
     KnGeneration result = generate(session, 9, &(Listener){.stop_after = 2});
-    expect_text(seen(session), "789");
+    expect_text(tokens_seen(session), "789");
     expect_int(result.count, 2);
     expect_bool(result.reason == KN_STOP_CALLBACK, true);
     feed(session, "1");
     result = generate(session, 2, &(Listener){.stop_after = 2});
-    expect_text(seen(session), "789123");
+    expect_text(tokens_seen(session), "789123");
     expect_bool(result.reason == KN_STOP_CALLBACK, true);
 }
 
