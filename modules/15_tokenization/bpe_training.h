@@ -14,7 +14,7 @@ typedef struct {
 } KnWord;
 
 typedef struct {
-    KnSplit split;
+    KnSplitRule split;
     const char *const *specials; ///< the names of the special tokens, then NULL; or just NULL
 } KnBpeOptions;
 

@@ -26,7 +26,7 @@ struct KnPieces {
     pcre2_match_data *match;
 };
 
-static const pcre2_code *compiled(KnSplit split) {
+static const pcre2_code *compiled(KnSplitRule split) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static pcre2_code *codes[sizeof patterns / sizeof *patterns];
     pthread_mutex_lock(&lock);
@@ -46,8 +46,8 @@ static void destroy_pieces(void *object) {
     pcre2_match_data_free(((KnPieces *)object)->match);
 }
 
-KnPieces *kn_pieces(KnSpan text, KnSplit split) {
-    kn_require((unsigned)split <= KN_SPLIT_DIGITS, "pieces", "%d is not a KnSplit", (int)split);
+KnPieces *kn_pieces(KnSpan text, KnSplitRule split) {
+    kn_require((unsigned)split <= KN_SPLIT_DIGITS, "pieces", "%d is not a KnSplitRule", (int)split);
     KnPieces *pieces = kn_object_new(sizeof *pieces, destroy_pieces);
     pieces->rest = text;
     pieces->code = compiled(split);

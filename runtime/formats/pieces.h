@@ -14,12 +14,12 @@
 typedef enum {
     KN_SPLIT_GPT2,   ///< words, numbers, punctuation and blank space
     KN_SPLIT_DIGITS, ///< likewise, but each digit stands alone, as in SmolLM2
-} KnSplit;
+} KnSplitRule;
 
 /// A counted object (object.h). It borrows the text.
 typedef struct KnPieces KnPieces;
 
-KnPieces *kn_pieces(KnSpan text, KnSplit split);
+KnPieces *kn_pieces(KnSpan text, KnSplitRule split);
 
 /// Sets `piece` to the next part of the text, or returns false at its end.
 bool kn_next_piece(KnPieces *pieces, KnSpan *piece);

@@ -9,7 +9,7 @@ static void destroy_vocabulary(void *object) {
     kn_free(vocabulary->merges);
 }
 
-KnVocabulary *kn_vocabulary_new(KnTokenKind kind, KnSplit split) {
+KnVocabulary *kn_vocabulary_new(KnTokenKind kind, KnSplitRule split) {
     KnScope scope = kn_scope_open();
     KnVocabulary *vocabulary = kn_object_new(sizeof *vocabulary, destroy_vocabulary);
     vocabulary->kind = kind;

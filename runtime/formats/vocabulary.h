@@ -31,7 +31,7 @@ typedef struct {
 typedef struct {
     KnObject object;
     KnTokenKind kind;
-    KnSplit split;      ///< for KN_BYTE_PAIRS
+    KnSplitRule split;  ///< for KN_BYTE_PAIRS
     KnInterner *tokens; ///< a token's id is its number here; none is empty
     KnInts specials;    ///< the ids of the special tokens, which no merge uses or makes
     KnMerge *merges;    ///< a merge's place here is its rank; no pair comes twice
@@ -40,7 +40,7 @@ typedef struct {
 
 enum { KN_MAX_SPECIALS = 1024, KN_MAX_SPECIAL_BYTES = 256 };
 
-KnVocabulary *kn_vocabulary_new(KnTokenKind kind, KnSplit split);
+KnVocabulary *kn_vocabulary_new(KnTokenKind kind, KnSplitRule split);
 
 /// Gives a copy of the bytes the next id, and returns it. Fails if they are empty or have one.
 int32_t kn_add_token(KnVocabulary *vocabulary, KnSpan bytes);

@@ -283,6 +283,10 @@ static bool read_merges(const Reader *reader, char *room) {
 static json_t *parse(const char *path, KnSpan text, KnError *error) {
     if (kn_span_starts_with(text, kn_span("\xef\xbb\xbf")))
         text = kn_span_after(text, 3);
+    if (text.size == 0) {
+        kn_file_error(error, path, "is empty");
+        return NULL;
+    }
     if (text.at[strspn(text.at, " \t\r\n")] != '{') {
         kn_wrong_format(path, "a tokenizer.json", text.at, text.size, error);
         return NULL;
