@@ -19,12 +19,12 @@ KnInterner *kn_interner_new(void) {
     return interner;
 }
 
-static KnSpan key_of(const KnInterner *interner, int64_t number) {
+static KnByteSpan key_of(const KnInterner *interner, int64_t number) {
     const int64_t *start = interner->starts.at + number;
-    return (KnSpan){interner->bytes + start[0], start[1] - start[0]};
+    return (KnByteSpan){interner->bytes + start[0], start[1] - start[0]};
 }
 
-KnSpan kn_interner_key(const KnInterner *interner, int64_t number) {
+KnByteSpan kn_interner_key(const KnInterner *interner, int64_t number) {
     kn_require(number >= 0 && number < interner->count, "interner_key",
                "there is no key %lld among %lld", (long long)number, (long long)interner->count);
     return key_of(interner, number);
@@ -36,7 +36,7 @@ static uint64_t mix(uint64_t bits) {
     return bits ^ bits >> 32;
 }
 
-static uint64_t hash_of(KnSpan key) {
+static uint64_t hash_of(KnByteSpan key) {
     uint64_t hash = key.size, word;
     int64_t at = 0;
     for (; at + 8 <= key.size; at += 8) {
@@ -49,7 +49,7 @@ static uint64_t hash_of(KnSpan key) {
 }
 
 // The slot that holds the key, or the free one where it would go.
-static int32_t *slot_for(const KnInterner *interner, KnSpan key) {
+static int32_t *slot_for(const KnInterner *interner, KnByteSpan key) {
     for (uint64_t i = hash_of(key);; i++) {
         int32_t *slot = &interner->slots[i & (interner->slot_count - 1)];
         if (!*slot || kn_span_equal(key_of(interner, *slot - 1), key))
@@ -57,7 +57,7 @@ static int32_t *slot_for(const KnInterner *interner, KnSpan key) {
     }
 }
 
-int64_t kn_interner_find(const KnInterner *interner, KnSpan key) {
+int64_t kn_interner_find(const KnInterner *interner, KnByteSpan key) {
     return *slot_for(interner, key) - 1;
 }
 
@@ -71,7 +71,7 @@ static void double_slots(KnInterner *interner) {
 }
 
 // The key may be a part of an earlier one, so the old bytes go last.
-static void append_key(KnInterner *interner, KnSpan key) {
+static void append_key(KnInterner *interner, KnByteSpan key) {
     int64_t used = interner->starts.at[interner->count];
     char *old = NULL;
     if (used + key.size > interner->byte_capacity) {
@@ -84,7 +84,7 @@ static void append_key(KnInterner *interner, KnSpan key) {
     kn_free(old);
 }
 
-int64_t kn_intern(KnInterner *interner, KnSpan key) {
+int64_t kn_intern(KnInterner *interner, KnByteSpan key) {
     int32_t *slot = slot_for(interner, key);
     if (*slot)
         return *slot - 1;

@@ -25,11 +25,11 @@ typedef struct {
 KnInterner *kn_interner_new(void);
 
 /// The key's number. A new key is copied, and gets the old `count`.
-int64_t kn_intern(KnInterner *interner, KnSpan key);
+int64_t kn_intern(KnInterner *interner, KnByteSpan key);
 
 /// The key's number, or -1.
-int64_t kn_interner_find(const KnInterner *interner, KnSpan key);
+int64_t kn_interner_find(const KnInterner *interner, KnByteSpan key);
 
 /// The key with this number, valid until the next new key. It is not aligned, so memcpy a struct
 /// out of it. Fails if there is none.
-KnSpan kn_interner_key(const KnInterner *interner, int64_t number);
+KnByteSpan kn_interner_key(const KnInterner *interner, int64_t number);

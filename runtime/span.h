@@ -1,6 +1,6 @@
 /// Borrowed bytes and their count. They may hold NULs, and no NUL need follow them.
 ///
-///     KnSpan text = kn_span("hello");
+///     KnByteSpan text = kn_span("hello");
 ///     printf("%.*s", (int)text.size, text.at);
 #pragma once
 
@@ -11,22 +11,22 @@
 typedef struct {
     const char *at; ///< never NULL
     int64_t size;
-} KnSpan;
+} KnByteSpan;
 
 /// A C string, without its NUL.
-static inline KnSpan kn_span(const char *text) {
-    return (KnSpan){text, (int64_t)strlen(text)};
+static inline KnByteSpan kn_span(const char *text) {
+    return (KnByteSpan){text, (int64_t)strlen(text)};
 }
 
 /// What is left after the first `count` bytes.
-static inline KnSpan kn_span_after(KnSpan span, int64_t count) {
-    return (KnSpan){span.at + count, span.size - count};
+static inline KnByteSpan kn_span_after(KnByteSpan span, int64_t count) {
+    return (KnByteSpan){span.at + count, span.size - count};
 }
 
-static inline bool kn_span_starts_with(KnSpan span, KnSpan start) {
+static inline bool kn_span_starts_with(KnByteSpan span, KnByteSpan start) {
     return span.size >= start.size && memcmp(span.at, start.at, start.size) == 0;
 }
 
-static inline bool kn_span_equal(KnSpan a, KnSpan b) {
+static inline bool kn_span_equal(KnByteSpan a, KnByteSpan b) {
     return a.size == b.size && kn_span_starts_with(a, b);
 }

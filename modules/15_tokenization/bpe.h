@@ -6,7 +6,7 @@
 #include "tokenizer.h"
 
 /// The bytes of a KnTokenPair variable, as a key for a KnInterner.
-#define KN_PAIR_KEY(pair) ((KnSpan){(const char *)&(pair), sizeof(KnTokenPair)})
+#define KN_PAIR_KEY(pair) ((KnByteSpan){(const char *)&(pair), sizeof(KnTokenPair)})
 
 // Exercise: merge
 

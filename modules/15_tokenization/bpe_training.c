@@ -14,6 +14,6 @@ void kn_replace_pair(KnWord *word, KnMerge merge) {
 
 // Exercise: train
 
-KnVocabulary *kn_train_bpe(KnSpan text, int64_t vocab_size, KnBpeOptions options) {
+KnVocabulary *kn_train_bpe(KnByteSpan text, int64_t vocab_size, KnBpeOptions options) {
     kn_todo("kn_train_bpe");
 }

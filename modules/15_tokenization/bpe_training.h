@@ -44,4 +44,4 @@ void kn_replace_pair(KnWord *word, KnMerge merge);
 ///
 /// Fails, with `vocab_size` in the message, if that leaves no room for the bytes and the special
 /// tokens, and as kn_add_special does.
-KnVocabulary *kn_train_bpe(KnSpan text, int64_t vocab_size, KnBpeOptions options);
+KnVocabulary *kn_train_bpe(KnByteSpan text, int64_t vocab_size, KnBpeOptions options);

@@ -4,7 +4,7 @@
 
 // Exercise: characters
 
-KnVocabulary *kn_char_vocabulary(KnSpan text) {
+KnVocabulary *kn_char_vocabulary(KnByteSpan text) {
     kn_todo("kn_char_vocabulary");
 }
 

@@ -13,7 +13,7 @@
 
 /// A new KN_CHARACTERS vocabulary of the distinct characters in `text`, which may be empty. The ids
 /// go in order of code point, which is also the order of the characters' bytes, taken as unsigned.
-KnVocabulary *kn_char_vocabulary(KnSpan text);
+KnVocabulary *kn_char_vocabulary(KnByteSpan text);
 
 /// The tokenizer that gives each character its id in `vocabulary`, which it retains. A character
 /// that has none counts as dropped, with as many bytes as it took in the text.

@@ -7,8 +7,8 @@
 /// Write utf8.c, tokenizer.c, characters.c, bpe.c and bpe_training.c, then tokenization.c (this
 /// header). The chapter is book/15_tokenization.md.
 ///
-/// Text is a KnSpan (runtime/span.h): any bytes, with NULs among them and none at the end. Ids are
-/// on the CPU. You are given a hash table (runtime/interner.h), a list and a priority queue
+/// Text is a KnByteSpan (runtime/span.h): any bytes, with NULs among them and none at the end. Ids
+/// are on the CPU. You are given a hash table (runtime/interner.h), a list and a priority queue
 /// (runtime/ints.h), and vocabulary.h, pieces.h and text_file.h in runtime/formats/.
 #pragma once
 

@@ -19,7 +19,7 @@ typedef struct KnTokenizer KnTokenizer;
 /// Appends the ids of `text`, which may be empty, to `ids`. It knows nothing of special tokens.
 /// It leaves out the bytes that have no token, and returns how many those were. It may leave its
 /// temporaries in the innermost scope.
-typedef int64_t KnEncode(const KnTokenizer *tokenizer, KnSpan text, KnInts *ids);
+typedef int64_t KnEncode(const KnTokenizer *tokenizer, KnByteSpan text, KnInts *ids);
 
 /// A counted object (runtime/object.h). Neither it nor its vocabulary changes once it is made.
 struct KnTokenizer {
@@ -52,13 +52,13 @@ int64_t kn_vocab_size(const KnTokenizer *tokenizer);
 /// follows. A special token's are its name.
 ///
 /// Fails, with the id in the message, if there is no such token.
-KnSpan kn_token_bytes(const KnTokenizer *tokenizer, int64_t id);
+KnByteSpan kn_token_bytes(const KnTokenizer *tokenizer, int64_t id);
 
 /// The bytes of all the ids, end to end, whether or not they are valid UTF-8. The result is from
 /// kn_scope_alloc, and is followed by a NUL that its size does not count.
 ///
 /// Fails unless `ids` is an int64 vector on the CPU, of any stride, and as kn_token_bytes does.
-KnSpan kn_decode(const KnTokenizer *tokenizer, const KnTensor *ids);
+KnByteSpan kn_decode(const KnTokenizer *tokenizer, const KnTensor *ids);
 
 // Exercise: special
 
@@ -69,7 +69,7 @@ int64_t kn_special_id(const KnTokenizer *tokenizer, const char *name);
 /// none, it is {.start = text.size, .size = 0, .id = -1}.
 ///
 /// Its time does not grow with the text that lies beyond the match.
-KnSpecialMatch kn_find_special(const KnVocabulary *vocabulary, KnSpan text);
+KnSpecialMatch kn_find_special(const KnVocabulary *vocabulary, KnByteSpan text);
 
 // Exercise: encode
 
@@ -80,4 +80,4 @@ KnSpecialMatch kn_find_special(const KnVocabulary *vocabulary, KnSpan text);
 /// goes to tokenizer->encode by itself. Without, all of it goes at once.
 ///
 /// Fails, with their number in the message, if any bytes have no token and options.dropped is NULL.
-KnTensor *kn_encode(const KnTokenizer *tokenizer, KnSpan text, KnEncodeOptions options);
+KnTensor *kn_encode(const KnTokenizer *tokenizer, KnByteSpan text, KnEncodeOptions options);

@@ -4,16 +4,16 @@
 
 // Exercise: utf8
 
-KnCharacter kn_next_character(KnSpan text) {
+KnCharacter kn_next_character(KnByteSpan text) {
     kn_todo("kn_next_character");
 }
 
 // Exercise: stream
 
-KnSpan kn_stream_push(KnTextStream *stream, KnSpan bytes) {
+KnByteSpan kn_stream_push(KnTextStream *stream, KnByteSpan bytes) {
     kn_todo("kn_stream_push");
 }
 
-KnSpan kn_stream_finish(KnTextStream *stream) {
+KnByteSpan kn_stream_finish(KnTextStream *stream) {
     kn_todo("kn_stream_finish");
 }

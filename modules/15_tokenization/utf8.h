@@ -41,7 +41,7 @@ typedef struct {
 ///
 /// For any other, `size` counts the bytes that fit a row before one does not or the text ends. If
 /// even the first fits none, it is invalid with size 1.
-KnCharacter kn_next_character(KnSpan text);
+KnCharacter kn_next_character(KnByteSpan text);
 
 // Exercise: stream
 
@@ -52,8 +52,8 @@ KnCharacter kn_next_character(KnSpan text);
 /// valid UTF-8, and does not depend on where the text was cut. `bytes` may be empty.
 ///
 /// The result is from kn_scope_alloc, and is followed by a NUL that its size does not count.
-KnSpan kn_stream_push(KnTextStream *stream, KnSpan bytes);
+KnByteSpan kn_stream_push(KnTextStream *stream, KnByteSpan bytes);
 
 /// Ends the text: KN_REPLACEMENT if bytes were held, and otherwise nothing. A NUL follows, and the
 /// result lasts at least as long as the innermost scope. The stream is ready for a new text.
-KnSpan kn_stream_finish(KnTextStream *stream);
+KnByteSpan kn_stream_finish(KnTextStream *stream);

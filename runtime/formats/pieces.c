@@ -20,7 +20,7 @@ static const char *const patterns[] = {
 
 struct KnPieces {
     KnObject object;
-    KnSpan rest;
+    KnByteSpan rest;
     int64_t checked; // how many bytes at the start of `rest` are known to be UTF-8
     const pcre2_code *code;
     pcre2_match_data *match;
@@ -46,7 +46,7 @@ static void destroy_pieces(void *object) {
     pcre2_match_data_free(((KnPieces *)object)->match);
 }
 
-KnPieces *kn_pieces(KnSpan text, KnSplitRule split) {
+KnPieces *kn_pieces(KnByteSpan text, KnSplitRule split) {
     kn_require((unsigned)split <= KN_SPLIT_DIGITS, "pieces", "%d is not a KnSplitRule", (int)split);
     KnPieces *pieces = kn_object_new(sizeof *pieces, destroy_pieces);
     pieces->rest = text;
@@ -70,12 +70,12 @@ static int64_t valid_bytes(const KnPieces *pieces) {
     return invalid ? (int64_t)pcre2_get_startchar(pieces->match) : pieces->rest.size;
 }
 
-bool kn_next_piece(KnPieces *pieces, KnSpan *piece) {
+bool kn_next_piece(KnPieces *pieces, KnByteSpan *piece) {
     if (pieces->rest.size == 0)
         return false;
     if (pieces->checked == 0)
         pieces->checked = valid_bytes(pieces);
-    *piece = (KnSpan){pieces->rest.at, 1};
+    *piece = (KnByteSpan){pieces->rest.at, 1};
     if (pieces->checked > 0) {
         int result = match(pieces, pieces->checked, PCRE2_NO_UTF_CHECK);
         kn_require(result > 0, "pieces", "PCRE2 gave error %d", result);

@@ -1,7 +1,7 @@
 /// Pre-tokenizing: cuts a text into the pieces that no token may cross.
 ///
 ///     KnPieces *pieces = kn_pieces(kn_span("I'll pay 42!"), KN_SPLIT_GPT2);
-///     for (KnSpan piece; kn_next_piece(pieces, &piece);)
+///     for (KnByteSpan piece; kn_next_piece(pieces, &piece);)
 ///         ...   // "I", "'ll", " pay", " 42", "!"
 ///
 /// The pieces are not empty, and end to end they are the text. A byte that is no part of a valid
@@ -19,7 +19,7 @@ typedef enum {
 /// A counted object (object.h). It borrows the text.
 typedef struct KnPieces KnPieces;
 
-KnPieces *kn_pieces(KnSpan text, KnSplitRule split);
+KnPieces *kn_pieces(KnByteSpan text, KnSplitRule split);
 
 /// Sets `piece` to the next part of the text, or returns false at its end.
-bool kn_next_piece(KnPieces *pieces, KnSpan *piece);
+bool kn_next_piece(KnPieces *pieces, KnByteSpan *piece);

@@ -18,7 +18,7 @@ static bool check_lines(const char *path, const char *text, KnError *error) {
     return true;
 }
 
-static bool check_not_binary(const char *path, KnSpan text, KnError *error) {
+static bool check_not_binary(const char *path, KnByteSpan text, KnError *error) {
     if (kn_span_starts_with(text, kn_span("\xff\xfe")) ||
         kn_span_starts_with(text, kn_span("\xfe\xff")))
         return kn_file_error(error, path, "is UTF-16 text; save the file as UTF-8");
@@ -44,7 +44,7 @@ static void tidy(KnArray *file) {
 KnArray *kn_read_text_file(const char *path, int64_t limit, KnError *error) {
     KnScope scope = kn_scope_open();
     KnArray *file = kn_read_file(path, limit, error);
-    if (!file || !check_not_binary(path, (KnSpan){file->data, (int64_t)file->bytes}, error))
+    if (!file || !check_not_binary(path, (KnByteSpan){file->data, (int64_t)file->bytes}, error))
         return kn_scope_return(scope, NULL);
     tidy(file);
     return kn_scope_return(scope, check_lines(path, file->data, error) ? file : NULL);

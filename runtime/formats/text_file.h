@@ -1,7 +1,7 @@
 /// A text that somebody wrote, as it would be had any editor saved it.
 ///
 ///     KnArray *file = kn_read_text_file("plays.txt", 1 << 30, &error);
-///     KnSpan text = {file->data, (int64_t)file->bytes};
+///     KnByteSpan text = {file->data, (int64_t)file->bytes};
 #pragma once
 
 #include "formats/file.h"

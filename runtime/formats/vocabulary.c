@@ -18,7 +18,7 @@ KnVocabulary *kn_vocabulary_new(KnTokenKind kind, KnSplitRule split) {
     return kn_scope_return(scope, vocabulary);
 }
 
-int32_t kn_add_token(KnVocabulary *vocabulary, KnSpan bytes) {
+int32_t kn_add_token(KnVocabulary *vocabulary, KnByteSpan bytes) {
     kn_require(bytes.size > 0, "add_token", "a token cannot be empty");
     int64_t next = vocabulary->tokens->count, id = kn_intern(vocabulary->tokens, bytes);
     kn_require(id == next, "add_token", "\"%.*s\" is token %lld already", (int)bytes.size, bytes.at,
@@ -26,7 +26,7 @@ int32_t kn_add_token(KnVocabulary *vocabulary, KnSpan bytes) {
     return (int32_t)id;
 }
 
-int32_t kn_add_special(KnVocabulary *vocabulary, KnSpan bytes) {
+int32_t kn_add_special(KnVocabulary *vocabulary, KnByteSpan bytes) {
     kn_require(bytes.size >= 2 && bytes.size <= KN_MAX_SPECIAL_BYTES, "add_special",
                "\"%.*s\" must have from 2 to %d bytes", (int)bytes.size, bytes.at,
                KN_MAX_SPECIAL_BYTES);

@@ -43,10 +43,10 @@ enum { KN_MAX_SPECIALS = 1024, KN_MAX_SPECIAL_BYTES = 256 };
 KnVocabulary *kn_vocabulary_new(KnTokenKind kind, KnSplitRule split);
 
 /// Gives a copy of the bytes the next id, and returns it. Fails if they are empty or have one.
-int32_t kn_add_token(KnVocabulary *vocabulary, KnSpan bytes);
+int32_t kn_add_token(KnVocabulary *vocabulary, KnByteSpan bytes);
 
 /// Likewise for a special token. Also fails if it has under 2 bytes, or past the limits above.
-int32_t kn_add_special(KnVocabulary *vocabulary, KnSpan bytes);
+int32_t kn_add_special(KnVocabulary *vocabulary, KnByteSpan bytes);
 
 /// Gives a merge the next rank. Its three tokens must be there already.
 void kn_add_merge(KnVocabulary *vocabulary, KnMerge merge);

@@ -208,13 +208,13 @@ static bool is_one_character(const char *name) {
 // `room` has as many bytes as the name.
 static bool read_token(const Reader *reader, int64_t id, char *room) {
     const char *name = reader->names[id];
-    KnSpan bytes = kn_span(name);
+    KnByteSpan bytes = kn_span(name);
     if (reader->vocabulary->kind == KN_CHARACTERS) {
         if (!is_one_character(name))
             return REFUSE(reader, "has no pre_tokenizer, so token \"%s\" must be one character",
                           name);
     } else if (!reader->special[id]) {
-        bytes = (KnSpan){room, unspell(reader, name, room)};
+        bytes = (KnByteSpan){room, unspell(reader, name, room)};
         if (bytes.size == 0)
             return REFUSE(reader, "token \"%s\" is not spelled in the byte-level alphabet", name);
     }
@@ -234,7 +234,7 @@ static bool read_tokens(Reader *reader, char *room) {
 }
 
 // A merge is "left right" or ["left", "right"].
-static bool split_merge(const json_t *merge, KnSpan *left, KnSpan *right) {
+static bool split_merge(const json_t *merge, KnByteSpan *left, KnByteSpan *right) {
     const char *first = json_string_value(json_array_get(merge, 0));
     const char *second = json_string_value(json_array_get(merge, 1));
     if (first && second && json_array_size(merge) == 2) {
@@ -244,14 +244,14 @@ static bool split_merge(const json_t *merge, KnSpan *left, KnSpan *right) {
     }
     const char *both = json_string_value(merge), *space = both ? strchr(both, ' ') : NULL;
     if (space) {
-        *left = (KnSpan){both, space - both};
+        *left = (KnByteSpan){both, space - both};
         *right = kn_span(space + 1);
     }
     return space != NULL;
 }
 
 // Sets `id` to the ordinary token whose name is the two parts, end to end.
-static bool find_merged(const Reader *reader, KnSpan a, KnSpan b, char *room, int32_t *id) {
+static bool find_merged(const Reader *reader, KnByteSpan a, KnByteSpan b, char *room, int32_t *id) {
     memcpy(room, a.at, a.size);
     memcpy(room + a.size, b.at, b.size);
     room[a.size + b.size] = '\0';
@@ -265,7 +265,7 @@ static bool read_merges(const Reader *reader, char *room) {
     const json_t *merges = json_object_get(reader->model, "merges");
     KnInterner *seen = kn_interner_new();
     for (size_t rank = 0; rank < json_array_size(merges); rank++) {
-        KnSpan left, right, nothing = kn_span("");
+        KnByteSpan left, right, nothing = kn_span("");
         KnMerge merge;
         if (!split_merge(json_array_get(merges, rank), &left, &right))
             return REFUSE(reader, "merge %zu is not two tokens", rank);
@@ -273,14 +273,14 @@ static bool read_merges(const Reader *reader, char *room) {
             !find_merged(reader, right, nothing, room, &merge.pair.right) ||
             !find_merged(reader, left, right, room, &merge.result))
             return false;
-        if (kn_intern(seen, (KnSpan){(char *)&merge.pair, sizeof merge.pair}) != (int64_t)rank)
+        if (kn_intern(seen, (KnByteSpan){(char *)&merge.pair, sizeof merge.pair}) != (int64_t)rank)
             return REFUSE(reader, "merge %zu repeats an earlier one", rank);
         kn_add_merge(reader->vocabulary, merge);
     }
     return true;
 }
 
-static json_t *parse(const char *path, KnSpan text, KnError *error) {
+static json_t *parse(const char *path, KnByteSpan text, KnError *error) {
     if (kn_span_starts_with(text, kn_span("\xef\xbb\xbf")))
         text = kn_span_after(text, 3);
     if (text.size == 0) {
@@ -304,7 +304,7 @@ static json_t *parse(const char *path, KnSpan text, KnError *error) {
 KnVocabulary *kn_read_vocabulary(const char *path, KnError *error) {
     KnScope scope = kn_scope_open();
     KnArray *file = kn_read_file(path, LARGEST_FILE, error);
-    json_t *root = file ? parse(path, (KnSpan){file->data, (int64_t)file->bytes}, error) : NULL;
+    json_t *root = file ? parse(path, (KnByteSpan){file->data, (int64_t)file->bytes}, error) : NULL;
     if (!root)
         return kn_scope_return(scope, NULL);
     json_t *model = json_object_get(root, "model");

@@ -6,7 +6,7 @@
 #include "formats/vocabulary.h"
 #include "memory.h"
 
-static json_t *spelled(KnSpan bytes) {
+static json_t *spelled(KnByteSpan bytes) {
     char *text = kn_alloc(2 * bytes.size), *end = text;
     for (int64_t i = 0; i < bytes.size; i++) {
         int letter = kn_letter_of_byte((uint8_t)bytes.at[i]);
@@ -21,7 +21,7 @@ static json_t *spelled(KnSpan bytes) {
 
 // The token as the file names it, or NULL if no JSON key can.
 static json_t *name_of(const KnVocabulary *vocabulary, int64_t id) {
-    KnSpan bytes = kn_interner_key(vocabulary->tokens, id);
+    KnByteSpan bytes = kn_interner_key(vocabulary->tokens, id);
     bool literal = vocabulary->kind == KN_CHARACTERS;
     for (int64_t i = 0; i < vocabulary->specials.count; i++)
         literal |= vocabulary->specials.at[i] == id;

@@ -77,7 +77,7 @@ typedef struct {
     int64_t byte_ids[256]; // -1 for a byte with no token
 } Bpe;
 
-static int64_t encode_piece(const Bpe *bpe, KnSpan piece, KnInts *ids) {
+static int64_t encode_piece(const Bpe *bpe, KnByteSpan piece, KnInts *ids) {
     int64_t first = ids->count;
     for (int64_t i = 0; i < piece.size; i++) {
         int64_t id = bpe->byte_ids[(uint8_t)piece.at[i]];
@@ -91,10 +91,10 @@ static int64_t encode_piece(const Bpe *bpe, KnSpan piece, KnInts *ids) {
     return piece.size - known;
 }
 
-static int64_t encode_bpe(const KnTokenizer *tokenizer, KnSpan text, KnInts *ids) {
+static int64_t encode_bpe(const KnTokenizer *tokenizer, KnByteSpan text, KnInts *ids) {
     KnPieces *pieces = kn_pieces(text, tokenizer->vocabulary->split);
     int64_t dropped = 0;
-    for (KnSpan piece; kn_next_piece(pieces, &piece);)
+    for (KnByteSpan piece; kn_next_piece(pieces, &piece);)
         dropped += encode_piece((const Bpe *)tokenizer, piece, ids);
     return dropped;
 }
@@ -115,7 +115,7 @@ KnTokenizer *kn_bpe_tokenizer(KnVocabulary *vocabulary) {
     bpe->ranks = kn_retain(kn_merge_ranks(vocabulary));
     for (int value = 0; value < 256; value++) {
         char byte = (char)value;
-        bpe->byte_ids[value] = kn_interner_find(vocabulary->tokens, (KnSpan){&byte, 1});
+        bpe->byte_ids[value] = kn_interner_find(vocabulary->tokens, (KnByteSpan){&byte, 1});
     }
     return kn_scope_return(scope, bpe);
 }

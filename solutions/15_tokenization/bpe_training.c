@@ -1,7 +1,7 @@
 #include "bpe_training.h"
 
 // counts->at[n] is how often key number n has come.
-static void tally(KnInterner *keys, KnInts *counts, KnSpan key, int64_t times) {
+static void tally(KnInterner *keys, KnInts *counts, KnByteSpan key, int64_t times) {
     int64_t number = kn_intern(keys, key);
     if (number == counts->count)
         kn_ints_push(counts, 0);
@@ -60,27 +60,27 @@ static KnVocabulary *specials_only(KnBpeOptions options) {
     return specials;
 }
 
-static void count_pieces(KnSpan text, const KnVocabulary *specials, KnInterner *distinct,
+static void count_pieces(KnByteSpan text, const KnVocabulary *specials, KnInterner *distinct,
                          KnInts *counts) {
     while (text.size > 0) {
         KnScope scope = kn_scope_open();
         KnSpecialMatch match = kn_find_special(specials, text);
-        KnPieces *pieces = kn_pieces((KnSpan){text.at, match.start}, specials->split);
-        for (KnSpan piece; kn_next_piece(pieces, &piece);)
+        KnPieces *pieces = kn_pieces((KnByteSpan){text.at, match.start}, specials->split);
+        for (KnByteSpan piece; kn_next_piece(pieces, &piece);)
             tally(distinct, counts, piece, 1);
         text = kn_span_after(text, match.start + match.size);
         kn_scope_close(scope);
     }
 }
 
-static KnWord spell_in_bytes(KnSpan piece, int64_t count) {
+static KnWord spell_in_bytes(KnByteSpan piece, int64_t count) {
     KnWord word = {kn_scope_alloc(piece.size * sizeof *word.ids), piece.size, count};
     for (int64_t i = 0; i < piece.size; i++)
         word.ids[i] = (uint8_t)piece.at[i];
     return word;
 }
 
-static KnWord *find_words(KnSpan text, const KnVocabulary *specials, int64_t *word_count) {
+static KnWord *find_words(KnByteSpan text, const KnVocabulary *specials, int64_t *word_count) {
     KnInterner *distinct = kn_interner_new();
     KnInts counts = {0};
     count_pieces(text, specials, distinct, &counts);
@@ -93,12 +93,12 @@ static KnWord *find_words(KnSpan text, const KnVocabulary *specials, int64_t *wo
 }
 
 static int32_t add_joined_token(KnVocabulary *vocabulary, KnTokenPair pair) {
-    KnSpan left = kn_interner_key(vocabulary->tokens, pair.left);
-    KnSpan right = kn_interner_key(vocabulary->tokens, pair.right);
+    KnByteSpan left = kn_interner_key(vocabulary->tokens, pair.left);
+    KnByteSpan right = kn_interner_key(vocabulary->tokens, pair.right);
     char *joined = kn_scope_alloc(left.size + right.size);
     memcpy(joined, left.at, left.size);
     memcpy(joined + left.size, right.at, right.size);
-    return kn_add_token(vocabulary, (KnSpan){joined, left.size + right.size});
+    return kn_add_token(vocabulary, (KnByteSpan){joined, left.size + right.size});
 }
 
 static void learn_merges(KnVocabulary *vocabulary, KnWord *words, int64_t word_count,
@@ -112,7 +112,7 @@ static void learn_merges(KnVocabulary *vocabulary, KnWord *words, int64_t word_c
     }
 }
 
-KnVocabulary *kn_train_bpe(KnSpan text, int64_t vocab_size, KnBpeOptions options) {
+KnVocabulary *kn_train_bpe(KnByteSpan text, int64_t vocab_size, KnBpeOptions options) {
     KnScope scope = kn_scope_open();
     KnVocabulary *specials = specials_only(options);
     int64_t special_count = specials->tokens->count, word_count;
@@ -121,7 +121,7 @@ KnVocabulary *kn_train_bpe(KnSpan text, int64_t vocab_size, KnBpeOptions options
                (long long)vocab_size, (long long)special_count);
     KnVocabulary *vocabulary = kn_vocabulary_new(KN_BYTE_PAIRS, options.split);
     for (int value = 0; value < 256; value++)
-        kn_add_token(vocabulary, (KnSpan){&(char){(char)value}, 1});
+        kn_add_token(vocabulary, (KnByteSpan){&(char){(char)value}, 1});
     KnWord *words = find_words(text, specials, &word_count);
     learn_merges(vocabulary, words, word_count, vocab_size - special_count);
     for (int64_t i = 0; i < special_count; i++)

@@ -3,25 +3,25 @@
 #include <stdlib.h>
 
 // Moves `text` past its first character, and returns the bytes of that character's token.
-static KnSpan take_character(KnSpan *text) {
+static KnByteSpan take_character(KnByteSpan *text) {
     KnCharacter next = kn_next_character(*text);
-    KnSpan character = {text->at, next.size};
+    KnByteSpan character = {text->at, next.size};
     *text = kn_span_after(*text, next.size);
     return next.status == KN_UTF8_VALID ? character : kn_span(KN_REPLACEMENT);
 }
 
 // No character is the start of another, so the shorter one's bytes decide.
 static int compare_characters(const void *first, const void *second) {
-    const KnSpan *a = first, *b = second;
+    const KnByteSpan *a = first, *b = second;
     return memcmp(a->at, b->at, a->size < b->size ? a->size : b->size);
 }
 
-KnVocabulary *kn_char_vocabulary(KnSpan text) {
+KnVocabulary *kn_char_vocabulary(KnByteSpan text) {
     KnScope scope = kn_scope_open();
     KnInterner *seen = kn_interner_new();
     while (text.size > 0)
         kn_intern(seen, take_character(&text));
-    KnSpan *sorted = kn_scope_alloc(seen->count * sizeof *sorted);
+    KnByteSpan *sorted = kn_scope_alloc(seen->count * sizeof *sorted);
     for (int64_t i = 0; i < seen->count; i++)
         sorted[i] = kn_interner_key(seen, i);
     qsort(sorted, seen->count, sizeof *sorted, compare_characters);
@@ -31,7 +31,7 @@ KnVocabulary *kn_char_vocabulary(KnSpan text) {
     return kn_scope_return(scope, vocabulary);
 }
 
-static int64_t encode_characters(const KnTokenizer *tokenizer, KnSpan text, KnInts *ids) {
+static int64_t encode_characters(const KnTokenizer *tokenizer, KnByteSpan text, KnInts *ids) {
     int64_t dropped = 0;
     while (text.size > 0) {
         int64_t before = text.size;

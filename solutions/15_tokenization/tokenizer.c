@@ -4,19 +4,19 @@ int64_t kn_vocab_size(const KnTokenizer *tokenizer) {
     return tokenizer->vocabulary->tokens->count;
 }
 
-KnSpan kn_token_bytes(const KnTokenizer *tokenizer, int64_t id) {
+KnByteSpan kn_token_bytes(const KnTokenizer *tokenizer, int64_t id) {
     kn_require(id >= 0 && id < kn_vocab_size(tokenizer), "token_bytes",
                "id %lld is out of range for %lld tokens", (long long)id,
                (long long)kn_vocab_size(tokenizer));
     return kn_interner_key(tokenizer->vocabulary->tokens, id);
 }
 
-static KnSpan token_at(const KnTokenizer *tokenizer, const KnTensor *ids, int64_t i) {
+static KnByteSpan token_at(const KnTokenizer *tokenizer, const KnTensor *ids, int64_t i) {
     const int64_t *first = kn_data(ids);
     return kn_token_bytes(tokenizer, first[i * ids->strides[0]]);
 }
 
-KnSpan kn_decode(const KnTokenizer *tokenizer, const KnTensor *ids) {
+KnByteSpan kn_decode(const KnTokenizer *tokenizer, const KnTensor *ids) {
     kn_require(ids->dtype == KN_INT64 && ids->shape.ndim == 1, "decode",
                "ids must be an int64 vector, not %s %s", kn_dtype_name(ids->dtype),
                kn_shape_text(ids->shape).text);
@@ -26,11 +26,11 @@ KnSpan kn_decode(const KnTokenizer *tokenizer, const KnTensor *ids) {
         size += token_at(tokenizer, ids, i).size;
     char *text = kn_scope_alloc(size + 1), *end = text;
     for (int64_t i = 0; i < ids->shape.size[0]; i++) {
-        KnSpan token = token_at(tokenizer, ids, i);
+        KnByteSpan token = token_at(tokenizer, ids, i);
         memcpy(end, token.at, token.size);
         end += token.size;
     }
-    return (KnSpan){text, size};
+    return (KnByteSpan){text, size};
 }
 
 int64_t kn_special_id(const KnTokenizer *tokenizer, const char *name) {
@@ -42,18 +42,18 @@ int64_t kn_special_id(const KnTokenizer *tokenizer, const char *name) {
     return -1;
 }
 
-static KnSpecialMatch longest_at(const KnVocabulary *vocabulary, KnSpan text, int64_t start) {
+static KnSpecialMatch longest_at(const KnVocabulary *vocabulary, KnByteSpan text, int64_t start) {
     KnSpecialMatch match = {.start = start, .id = -1};
     for (int64_t i = 0; i < vocabulary->specials.count; i++) {
         int64_t id = vocabulary->specials.at[i];
-        KnSpan name = kn_interner_key(vocabulary->tokens, id);
+        KnByteSpan name = kn_interner_key(vocabulary->tokens, id);
         if (name.size > match.size && kn_span_starts_with(kn_span_after(text, start), name))
             match = (KnSpecialMatch){start, name.size, id};
     }
     return match;
 }
 
-KnSpecialMatch kn_find_special(const KnVocabulary *vocabulary, KnSpan text) {
+KnSpecialMatch kn_find_special(const KnVocabulary *vocabulary, KnByteSpan text) {
     bool begins_a_name[256] = {false};
     for (int64_t i = 0; i < vocabulary->specials.count; i++)
         begins_a_name[(uint8_t)*kn_interner_key(vocabulary->tokens, vocabulary->specials.at[i])
@@ -68,12 +68,12 @@ KnSpecialMatch kn_find_special(const KnVocabulary *vocabulary, KnSpan text) {
     return (KnSpecialMatch){.start = text.size, .id = -1};
 }
 
-static int64_t encode_with_specials(const KnTokenizer *tokenizer, KnSpan text, KnInts *ids) {
+static int64_t encode_with_specials(const KnTokenizer *tokenizer, KnByteSpan text, KnInts *ids) {
     int64_t dropped = 0;
     while (text.size > 0) {
         KnScope scope = kn_scope_open();
         KnSpecialMatch match = kn_find_special(tokenizer->vocabulary, text);
-        dropped += tokenizer->encode(tokenizer, (KnSpan){text.at, match.start}, ids);
+        dropped += tokenizer->encode(tokenizer, (KnByteSpan){text.at, match.start}, ids);
         if (match.id >= 0)
             kn_ints_push(ids, match.id);
         text = kn_span_after(text, match.start + match.size);
@@ -82,7 +82,7 @@ static int64_t encode_with_specials(const KnTokenizer *tokenizer, KnSpan text, K
     return dropped;
 }
 
-KnTensor *kn_encode(const KnTokenizer *tokenizer, KnSpan text, KnEncodeOptions options) {
+KnTensor *kn_encode(const KnTokenizer *tokenizer, KnByteSpan text, KnEncodeOptions options) {
     KnScope scope = kn_scope_open();
     KnInts ids = {0};
     int64_t dropped = options.special ? encode_with_specials(tokenizer, text, &ids)

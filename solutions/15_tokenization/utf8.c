@@ -16,7 +16,7 @@ static bool may_follow(uint8_t first, int place, uint8_t byte) {
     return place == 1 ? byte >= low && byte <= high : byte >= 0x80 && byte <= 0xbf;
 }
 
-KnCharacter kn_next_character(KnSpan text) {
+KnCharacter kn_next_character(KnByteSpan text) {
     const uint8_t *bytes = (const uint8_t *)text.at;
     int size = announced_size(bytes[0]);
     if (size == 0)
@@ -30,34 +30,34 @@ KnCharacter kn_next_character(KnSpan text) {
     return (KnCharacter){KN_UTF8_VALID, size};
 }
 
-static KnSpan held_and_new(const KnTextStream *stream, KnSpan bytes) {
+static KnByteSpan held_and_new(const KnTextStream *stream, KnByteSpan bytes) {
     char *joined = kn_scope_alloc(stream->count + bytes.size);
     memcpy(joined, stream->held, stream->count);
     memcpy(joined + stream->count, bytes.at, bytes.size);
-    return (KnSpan){joined, stream->count + bytes.size};
+    return (KnByteSpan){joined, stream->count + bytes.size};
 }
 
-KnSpan kn_stream_push(KnTextStream *stream, KnSpan bytes) {
-    KnSpan rest = held_and_new(stream, bytes);
+KnByteSpan kn_stream_push(KnTextStream *stream, KnByteSpan bytes) {
+    KnByteSpan rest = held_and_new(stream, bytes);
     char *out = kn_scope_alloc(3 * rest.size + 1); // a stray byte grows to three
     int64_t size = 0;
     while (rest.size > 0) {
         KnCharacter next = kn_next_character(rest);
         if (next.status == KN_UTF8_INCOMPLETE)
             break;
-        KnSpan shown =
-            next.status == KN_UTF8_VALID ? (KnSpan){rest.at, next.size} : kn_span(KN_REPLACEMENT);
+        KnByteSpan shown = next.status == KN_UTF8_VALID ? (KnByteSpan){rest.at, next.size}
+                                                        : kn_span(KN_REPLACEMENT);
         memcpy(out + size, shown.at, shown.size);
         size += shown.size;
         rest = kn_span_after(rest, next.size);
     }
     memcpy(stream->held, rest.at, rest.size);
     stream->count = (int)rest.size;
-    return (KnSpan){out, size};
+    return (KnByteSpan){out, size};
 }
 
-KnSpan kn_stream_finish(KnTextStream *stream) {
-    KnSpan last = kn_span(stream->count > 0 ? KN_REPLACEMENT : "");
+KnByteSpan kn_stream_finish(KnTextStream *stream) {
+    KnByteSpan last = kn_span(stream->count > 0 ? KN_REPLACEMENT : "");
     stream->count = 0;
     return last;
 }

@@ -5,9 +5,9 @@
 #include "fuzz.h"
 
 static void check_merge(const KnVocabulary *vocabulary, KnMerge merge) {
-    KnSpan left = kn_interner_key(vocabulary->tokens, merge.pair.left);
-    KnSpan right = kn_interner_key(vocabulary->tokens, merge.pair.right);
-    KnSpan both = kn_interner_key(vocabulary->tokens, merge.result);
+    KnByteSpan left = kn_interner_key(vocabulary->tokens, merge.pair.left);
+    KnByteSpan right = kn_interner_key(vocabulary->tokens, merge.pair.right);
+    KnByteSpan both = kn_interner_key(vocabulary->tokens, merge.result);
     if (!kn_span_starts_with(both, left) || !kn_span_equal(kn_span_after(both, left.size), right))
         abort();
 }
@@ -23,10 +23,10 @@ static bool read_text(const char *path, KnError *error) {
     return fuzz_check_array(kn_read_text_file(path, 1 << 20, error));
 }
 
-static void check_pieces(KnSpan text, KnSplitRule split) {
+static void check_pieces(KnByteSpan text, KnSplitRule split) {
     KnScope scope = kn_scope_open();
     KnPieces *pieces = kn_pieces(text, split);
-    for (KnSpan piece; kn_next_piece(pieces, &piece); text = kn_span_after(text, piece.size))
+    for (KnByteSpan piece; kn_next_piece(pieces, &piece); text = kn_span_after(text, piece.size))
         if (piece.at != text.at || piece.size < 1 || piece.size > text.size)
             abort();
     if (text.size != 0)
@@ -35,7 +35,7 @@ static void check_pieces(KnSpan text, KnSplitRule split) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    check_pieces((KnSpan){(const char *)data, (int64_t)size},
+    check_pieces((KnByteSpan){(const char *)data, (int64_t)size},
                  size % 2 ? KN_SPLIT_GPT2 : KN_SPLIT_DIGITS);
     fuzz_reader(read_text, data, size);
     return fuzz_reader(read_vocabulary, data, size);

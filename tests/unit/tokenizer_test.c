@@ -10,14 +10,14 @@ START_TEST(an_interner_numbers_keys_as_they_come) {
     KnInterner *interner = kn_interner_new();
     for (int pass = 0; pass < 2; pass++)
         for (int64_t i = 0; i < 3000; i++)
-            ck_assert_int_eq(kn_intern(interner, (KnSpan){(char *)&i, sizeof i}), i);
+            ck_assert_int_eq(kn_intern(interner, (KnByteSpan){(char *)&i, sizeof i}), i);
     ck_assert_int_eq(kn_interner_find(interner, kn_span("")), -1);
     char long_key[500] = {1};
-    int64_t last = kn_intern(interner, (KnSpan){long_key, sizeof long_key});
+    int64_t last = kn_intern(interner, (KnByteSpan){long_key, sizeof long_key});
     for (int64_t size = 499; size > 8; size--, last++) // parts of its own keys, while it grows
-        ck_assert_int_eq(kn_intern(interner, (KnSpan){kn_interner_key(interner, last).at, size}),
-                         last + 1);
-    ck_assert(kn_span_equal(kn_interner_key(interner, last), (KnSpan){long_key, 9}));
+        ck_assert_int_eq(
+            kn_intern(interner, (KnByteSpan){kn_interner_key(interner, last).at, size}), last + 1);
+    ck_assert(kn_span_equal(kn_interner_key(interner, last), (KnByteSpan){long_key, 9}));
 }
 
 START_TEST(a_heap_gives_its_values_in_order) {
@@ -32,7 +32,7 @@ START_TEST(a_heap_gives_its_values_in_order) {
 static const char *cut(const char *text, KnSplitRule split) {
     const char *all = "";
     KnPieces *pieces = kn_pieces(kn_span(text), split);
-    for (KnSpan piece; kn_next_piece(pieces, &piece);)
+    for (KnByteSpan piece; kn_next_piece(pieces, &piece);)
         all = kn_scope_format("%s%.*s|", all, (int)piece.size, piece.at);
     return all;
 }
@@ -50,7 +50,7 @@ START_TEST(text_is_cut_into_pieces) {
 START_TEST(a_long_run_is_one_piece) {
     enum { SIZE = 1 << 22 };
     for (const char *c = "a1! "; *c; c++) {
-        KnSpan text = {memset(kn_scope_alloc(SIZE), *c, SIZE), SIZE}, piece;
+        KnByteSpan text = {memset(kn_scope_alloc(SIZE), *c, SIZE), SIZE}, piece;
         ck_assert(kn_next_piece(kn_pieces(text, KN_SPLIT_GPT2), &piece));
         ck_assert_int_eq(piece.size, SIZE);
     }
@@ -87,7 +87,7 @@ static KnVocabulary *opened(const char *path) {
 static const char *summary(const KnVocabulary *v) {
     const char *text = kn_scope_format("kind %d split %d ", v->kind, v->split);
     for (int64_t id = 0; id < v->tokens->count; id++) {
-        KnSpan token = kn_interner_key(v->tokens, id);
+        KnByteSpan token = kn_interner_key(v->tokens, id);
         text = kn_scope_format("%s%.*s|", text, (int)token.size, token.at);
     }
     for (int64_t i = 0; i < v->specials.count; i++)
@@ -116,14 +116,14 @@ START_TEST(both_kinds_are_read_and_written) {
 START_TEST(every_byte_is_written_and_unwritable_tokens_are_refused) {
     KnVocabulary *bytes = kn_vocabulary_new(KN_BYTE_PAIRS, KN_SPLIT_GPT2);
     for (int byte = 0; byte < 256; byte++)
-        kn_add_token(bytes, (KnSpan){&(char){(char)byte}, 1});
+        kn_add_token(bytes, (KnByteSpan){&(char){(char)byte}, 1});
     ck_assert_mem_eq(saved_and_opened(bytes)->tokens->bytes, bytes->tokens->bytes, 256);
     KnError error;
     kn_add_special(bytes, kn_span("Ġ"));
     ck_assert(!kn_write_vocabulary(scratch_path("bad"), bytes, &error));
     ck_assert_contains(error.message, "token 256: the file would spell");
     KnVocabulary *characters = kn_vocabulary_new(KN_CHARACTERS, KN_SPLIT_GPT2);
-    kn_add_token(characters, (KnSpan){"", 1});
+    kn_add_token(characters, (KnByteSpan){"", 1});
     ck_assert(!kn_write_vocabulary(scratch_path("bad"), characters, &error));
     ck_assert_contains(error.message, "token 0: it holds a zero byte");
 }

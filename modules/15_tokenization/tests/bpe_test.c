@@ -7,7 +7,7 @@ static const char *merged(const KnVocabulary *vocabulary, const char *text) {
     int64_t count = (int64_t)strlen(text);
     int64_t *ids = kn_array_new(KN_INT64, KN_SHAPE(count))->data;
     for (int64_t i = 0; i < count; i++)
-        ids[i] = kn_interner_find(vocabulary->tokens, (KnSpan){text + i, 1});
+        ids[i] = kn_interner_find(vocabulary->tokens, (KnByteSpan){text + i, 1});
     KnInterner *ranks = kn_merge_ranks(vocabulary);
     int64_t before = live_bytes(), left = kn_apply_merges(vocabulary, ranks, ids, count);
     expect(live_bytes() == before, "kn_apply_merges left %lld bytes allocated",
@@ -72,7 +72,7 @@ EXAMPLE(merge, "a long word with many merges is quick") {
     for (int32_t pair = 0; pair < LETTERS * LETTERS; pair++) {
         KnTokenPair ids = {pair / LETTERS, LETTERS + pair % LETTERS};
         int32_t result =
-            kn_add_token(vocabulary, (KnSpan){(char[]){(char)ids.left, (char)ids.right}, 2});
+            kn_add_token(vocabulary, (KnByteSpan){(char[]){(char)ids.left, (char)ids.right}, 2});
         kn_add_merge(vocabulary, (KnMerge){ids, result});
     }
     int64_t *ids = kn_scope_alloc(COUNT * sizeof *ids);
@@ -97,7 +97,7 @@ static KnVocabulary *draw_merges(void) {
 
 SEEDED(merge, "the letters stay, and no merge is left to make") {
     KnVocabulary *vocabulary = draw_merges();
-    KnSpan text = draw_text(NAMES("a", "b"), 24), spelled = kn_span("");
+    KnByteSpan text = draw_text(NAMES("a", "b"), 24), spelled = kn_span("");
     int64_t *ids = kn_array_new(KN_INT64, KN_SHAPE(text.size))->data;
     for (int64_t i = 0; i < text.size; i++)
         ids[i] = text.at[i] - 'a';
@@ -158,7 +158,7 @@ SEEDED(bpe, "any bytes survive a round trip") {
         with_merges(all_bytes(KN_SPLIT_GPT2), NAMES("a+a", " +aa", "\xc3+\xa9"));
     KnTokenizer *tokenizer = kn_scope_return(scope, kn_bpe_tokenizer(vocabulary));
     char any[] = {(char)draw_int(1, 255), '\0'};
-    KnSpan text =
+    KnByteSpan text =
         joined(draw_text(NAMES("a", " ", "é", "\xff", "\xe2", "\n", any), 20), BYTES("\0"));
     given("and then a NUL");
     KnTensor *ids = emit("ids", kn_encode(tokenizer, bare(text), PLAIN));
@@ -241,12 +241,12 @@ SEEDED(pairs, "no pair is commoner than the best, and replacing leaves none of i
 
 // train
 
-static const char *learned(KnSpan text, int64_t vocab_size, KnBpeOptions options) {
+static const char *learned(KnByteSpan text, int64_t vocab_size, KnBpeOptions options) {
     return listing(kn_train_bpe(text, vocab_size, options), 256);
 }
 
 EXAMPLE(train, "each round makes a token of the commonest pair") {
-    KnSpan text = TEXT("low low lot");
+    KnByteSpan text = TEXT("low low lot");
     expect_text(learned(text, 256, (KnBpeOptions){0}), "");
     expect_text(learned(text, 259, (KnBpeOptions){0}), "256=lo 257= lo 258=low");
     expect_text(learned(TEXT(""), 300, (KnBpeOptions){0}), "");
@@ -281,7 +281,7 @@ EXAMPLE(train, "a piece that repeats is stored once") {
     given("text = \" abcdefg\" 5,000 times");
     int64_t before = live_bytes();
     kn_reset_peak_memory();
-    expect_int(kn_train_bpe((KnSpan){text, SIZE}, 300, (KnBpeOptions){0})->merge_count, 7);
+    expect_int(kn_train_bpe((KnByteSpan){text, SIZE}, 300, (KnBpeOptions){0})->merge_count, 7);
     int64_t peak = kn_memory_stats().peak_bytes - before;
     expect(peak < 4 * (int64_t)SIZE, "training held %lld bytes, enough for an id for each byte",
            (long long)peak);
@@ -289,15 +289,15 @@ EXAMPLE(train, "a piece that repeats is stored once") {
 
 SEEDED(train, "with room for every merge, each piece of the text becomes one token") {
     use_device(KN_CPU);
-    KnSpan text = draw_text(NAMES("a", "a", "b", " ", "é", "\xff"), 24);
+    KnByteSpan text = draw_text(NAMES("a", "a", "b", " ", "é", "\xff"), 24);
     KnVocabulary *vocabulary = kn_train_bpe(text, 1000, (KnBpeOptions){0});
     expect_int(vocabulary->merge_count, vocabulary->tokens->count - 256);
     int byte = draw_int(0, 255);
-    expect_bytes(token(vocabulary, byte), ((KnSpan){&(char){(char)byte}, 1}));
+    expect_bytes(token(vocabulary, byte), ((KnByteSpan){&(char){(char)byte}, 1}));
     KnTensor *ids = emit("ids", kn_encode(kn_bpe_tokenizer(vocabulary), text, PLAIN));
     KnPieces *pieces = kn_pieces(text, KN_SPLIT_GPT2);
     int64_t i = 0;
-    for (KnSpan piece; kn_next_piece(pieces, &piece); i++)
+    for (KnByteSpan piece; kn_next_piece(pieces, &piece); i++)
         expect_bytes(token(vocabulary, (int64_t)get(ids, i)), piece);
 }
 
@@ -329,7 +329,7 @@ TORCH(files, "files", "a file that Hugging Face saved gives its ids") {
 
 SEEDED(files, "either kind gives the same ids after saving and loading") {
     use_device(KN_CPU);
-    KnSpan text = draw_text(NAMES("a", "b", " ", "é", "\"", "\n", "🔥"), 16);
+    KnByteSpan text = draw_text(NAMES("a", "b", " ", "é", "\"", "\n", "🔥"), 16);
     KnTokenizer *tokenizer = case_number() % 2
                                  ? kn_bpe_tokenizer(with_merges(letters(KN_BYTE_PAIRS, "ab \"\né🔥"),
                                                                 NAMES("a+b", " +a")))

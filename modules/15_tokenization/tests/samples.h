@@ -8,12 +8,12 @@
 #include "tokenization.h"
 
 /// A copy with nothing after it, so that the sanitizer sees a read past the end.
-static inline KnSpan bare(KnSpan text) {
+static inline KnByteSpan bare(KnByteSpan text) {
     KnArray *copy = kn_array_new(KN_UINT8, KN_SHAPE(text.size));
-    return (KnSpan){memcpy(copy->data, text.at, text.size), text.size};
+    return (KnByteSpan){memcpy(copy->data, text.at, text.size), text.size};
 }
 
-static inline const char *escaped(KnSpan text) {
+static inline const char *escaped(KnByteSpan text) {
     char *out = kn_scope_alloc(4 * text.size + 1), *end = out;
     for (int64_t i = 0; i < text.size; i++) {
         uint8_t byte = (uint8_t)text.at[i];
@@ -22,12 +22,12 @@ static inline const char *escaped(KnSpan text) {
     return out;
 }
 
-static inline KnSpan shown_text(KnSpan text) {
+static inline KnByteSpan shown_text(KnByteSpan text) {
     given("text = \"%s\"", escaped(text));
     return text;
 }
 
-#define BYTES(literal) ((KnSpan){literal, sizeof(literal) - 1})
+#define BYTES(literal) ((KnByteSpan){literal, sizeof(literal) - 1})
 #define TEXT(literal) shown_text(bare(BYTES(literal)))
 #define expect_bytes(got, want) check_text(SITE(#got), escaped(got), escaped(want))
 #define IDS(...) ints(KN_SHAPE(KN_COUNT(double, __VA_ARGS__)), __VA_ARGS__)
@@ -35,32 +35,32 @@ static inline KnSpan shown_text(KnSpan text) {
 #define PLAIN ((KnEncodeOptions){0})
 #define SPECIAL ((KnEncodeOptions){.special = true})
 
-static inline KnSpan joined(KnSpan a, KnSpan b) {
+static inline KnByteSpan joined(KnByteSpan a, KnByteSpan b) {
     char *both = kn_scope_alloc(a.size + b.size + 1);
     memcpy(both, a.at, a.size);
     memcpy(both + a.size, b.at, b.size);
-    return (KnSpan){both, a.size + b.size};
+    return (KnByteSpan){both, a.size + b.size};
 }
 
 /// Up to `most` of the parts, drawn and set end to end.
-static inline KnSpan draw_text(const char *const *parts, int most) {
+static inline KnByteSpan draw_text(const char *const *parts, int most) {
     int count = 0;
     while (parts[count])
         count++;
-    KnSpan text = kn_span("");
+    KnByteSpan text = kn_span("");
     for (int left = draw_int(0, case_number() < most ? 1 + case_number() : most); left > 0; left--)
         text = joined(text, kn_span(parts[draw_int(0, count - 1)]));
     return shown_text(bare(text));
 }
 
-static inline KnTensor *as_tensor(KnSpan text) {
+static inline KnTensor *as_tensor(KnByteSpan text) {
     KnTensor *bytes = writable(filled(KN_SHAPE(text.size), KN_INT64, 0));
     for (int64_t i = 0; i < text.size; i++)
         set(bytes, i, (uint8_t)text.at[i]);
     return bytes;
 }
 
-static inline KnSpan token(const KnVocabulary *vocabulary, int64_t id) {
+static inline KnByteSpan token(const KnVocabulary *vocabulary, int64_t id) {
     return kn_interner_key(vocabulary->tokens, id);
 }
 
@@ -78,7 +78,7 @@ static inline KnVocabulary *letters(KnTokenKind kind, const char *alphabet) {
     use_device(KN_CPU);
     KnVocabulary *vocabulary = kn_vocabulary_new(kind, KN_SPLIT_GPT2);
     for (; *alphabet; alphabet++)
-        kn_add_token(vocabulary, (KnSpan){alphabet, 1});
+        kn_add_token(vocabulary, (KnByteSpan){alphabet, 1});
     return vocabulary;
 }
 
@@ -86,12 +86,12 @@ static inline KnVocabulary *all_bytes(KnSplitRule split) {
     use_device(KN_CPU);
     KnVocabulary *vocabulary = kn_vocabulary_new(KN_BYTE_PAIRS, split);
     for (int byte = 0; byte < 256; byte++)
-        kn_add_token(vocabulary, (KnSpan){&(char){(char)byte}, 1});
+        kn_add_token(vocabulary, (KnByteSpan){&(char){(char)byte}, 1});
     return vocabulary;
 }
 
 static inline void add_merge(KnVocabulary *vocabulary, int32_t left, int32_t right) {
-    KnSpan both = joined(token(vocabulary, left), token(vocabulary, right));
+    KnByteSpan both = joined(token(vocabulary, left), token(vocabulary, right));
     int32_t result = (int32_t)kn_intern(vocabulary->tokens, both);
     kn_add_merge(vocabulary, (KnMerge){{left, right}, result});
 }
@@ -101,9 +101,10 @@ static inline KnVocabulary *with_merges(KnVocabulary *vocabulary, const char *co
     const char *list = "";
     for (; *merges; merges++) {
         const char *plus = strchr(*merges, '+');
-        add_merge(vocabulary,
-                  (int32_t)kn_interner_find(vocabulary->tokens, (KnSpan){*merges, plus - *merges}),
-                  (int32_t)kn_interner_find(vocabulary->tokens, kn_span(plus + 1)));
+        add_merge(
+            vocabulary,
+            (int32_t)kn_interner_find(vocabulary->tokens, (KnByteSpan){*merges, plus - *merges}),
+            (int32_t)kn_interner_find(vocabulary->tokens, kn_span(plus + 1)));
         list = kn_scope_format("%s \"%s\"", list, *merges);
     }
     given("merges by rank:%s", list);

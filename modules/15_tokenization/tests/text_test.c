@@ -9,7 +9,7 @@ static const char *describe(KnCharacter character) {
     return kn_scope_format("%s, size %d", status, character.size);
 }
 
-static void expect_character(KnSpan text, const char *want) {
+static void expect_character(KnByteSpan text, const char *want) {
     forget_given();
     const char *first_character = describe(kn_next_character(shown_text(bare(text))));
     expect_text(first_character, want);
@@ -46,7 +46,7 @@ TORCH(utf8, "utf8", "each edge of the table is where Python has it") {
         char text[] = {(char)(int)get(starts, 2 * i), (char)(int)get(starts, 2 * i + 1), '\x80',
                        '\xbf'};
         KnCharacter want = {get(valid, i) ? KN_UTF8_VALID : KN_UTF8_INVALID, (int)get(sizes, i)};
-        expect_character((KnSpan){text, 4}, describe(want));
+        expect_character((KnByteSpan){text, 4}, describe(want));
     }
 }
 
@@ -58,20 +58,20 @@ SEEDED(utf8, "a character is valid, and each shorter start of it is incomplete")
     for (int i = size - 1; i > 0; i--, code >>= 6)
         text[i] = (char)(0x80 | (code & 0x3f));
     text[0] = (char)(size == 1 ? code : 0xf00 >> size | code);
-    expect_character((KnSpan){text, size}, kn_scope_format("valid, size %d", size));
+    expect_character((KnByteSpan){text, size}, kn_scope_format("valid, size %d", size));
     for (int cut = 1; cut < size; cut++)
-        expect_character((KnSpan){text, cut}, kn_scope_format("incomplete, size %d", cut));
-    emit_number("size", kn_next_character((KnSpan){text, size}).size);
+        expect_character((KnByteSpan){text, cut}, kn_scope_format("incomplete, size %d", cut));
+    emit_number("size", kn_next_character((KnByteSpan){text, size}).size);
 }
 
 // stream
 
-static KnSpan ended_by_nul(KnSpan text) {
+static KnByteSpan ended_by_nul(KnByteSpan text) {
     expect(text.at[text.size] == '\0', "no NUL follows the result");
     return text;
 }
 
-static KnSpan push(KnTextStream *stream, KnSpan bytes) {
+static KnByteSpan push(KnTextStream *stream, KnByteSpan bytes) {
     given("push \"%s\"", escaped(bytes));
     return ended_by_nul(kn_stream_push(stream, bare(bytes)));
 }
@@ -106,13 +106,14 @@ EXAMPLE(stream, "finishing gives up what is held, and starts afresh") {
 }
 
 SEEDED(stream, "the output does not depend on where the text is cut") {
-    KnSpan text = draw_text(NAMES("a", "é", "€", "🔥", "\xf0\x9f", "\x80", "\xed\xa0", "\xe2"), 10);
+    KnByteSpan text =
+        draw_text(NAMES("a", "é", "€", "🔥", "\xf0\x9f", "\x80", "\xed\xa0", "\xe2"), 10);
     KnTextStream stream = {0};
-    KnSpan at_once = kn_stream_push(&stream, text), in_parts = kn_span("");
+    KnByteSpan at_once = kn_stream_push(&stream, text), in_parts = kn_span("");
     at_once = joined(at_once, kn_stream_finish(&stream));
     while (text.size > 0) {
         int size = draw_int(0, text.size < 3 ? (int)text.size : 3);
-        in_parts = joined(in_parts, push(&stream, (KnSpan){text.at, size}));
+        in_parts = joined(in_parts, push(&stream, (KnByteSpan){text.at, size}));
         text = kn_span_after(text, size);
     }
     in_parts = joined(in_parts, kn_stream_finish(&stream));
@@ -124,7 +125,7 @@ SEEDED(stream, "the output does not depend on where the text is cut") {
 
 // A kind for these tests: each byte is its own id, except that '!' has no token. A 0 marks the end
 // of each stretch that is not empty, and something is left in the scope.
-static int64_t encode_marked(const KnTokenizer *tokenizer, KnSpan text, KnInts *ids) {
+static int64_t encode_marked(const KnTokenizer *tokenizer, KnByteSpan text, KnInts *ids) {
     (void)tokenizer;
     int64_t before = ids->count;
     for (int64_t i = 0; i < text.size; i++)
@@ -178,18 +179,18 @@ SEEDED(decode, "ids may have any stride") {
     KnTokenizer *tokenizer = marked(NAMES("<end>"));
     KnTensor *ids = shown("ids", draw_tensor(.shape = KN_SHAPE(draw_size()), .dtype = KN_INT64,
                                              .low = 250, .high = 256));
-    KnSpan want = kn_span("");
+    KnByteSpan want = kn_span("");
     for (int64_t i = 0; i < ids->shape.size[0]; i++)
         want = joined(want, token(tokenizer->vocabulary, (int64_t)get(ids, i)));
     hint("ids-have-a-stride");
-    KnSpan text = kn_decode(tokenizer, ids);
+    KnByteSpan text = kn_decode(tokenizer, ids);
     expect_bytes(text, want);
     emit("text", as_tensor(text));
 }
 
 // special
 
-static const char *find(const KnTokenizer *tokenizer, KnSpan text) {
+static const char *find(const KnTokenizer *tokenizer, KnByteSpan text) {
     KnSpecialMatch match = kn_find_special(tokenizer->vocabulary, text);
     return kn_scope_format("start %lld, size %lld, id %lld", (long long)match.start,
                            (long long)match.size, (long long)match.id);
@@ -217,7 +218,7 @@ EXAMPLE(special, "the first special token in the text wins, and then the longest
 
 EXAMPLE(special, "the search stops at the first match") {
     KnTokenizer *tokenizer = marked(NAMES("<never>", "<a>"));
-    KnSpan text = {memset(kn_scope_alloc(1 << 20), '<', 1 << 20), 1 << 20};
+    KnByteSpan text = {memset(kn_scope_alloc(1 << 20), '<', 1 << 20), 1 << 20};
     memcpy((char *)text.at, BYTES("<a>").at, 3);
     given("text = \"<a>\" and a megabyte more, searched 2,000 times");
     for (int i = 0; i < 2000; i++)
@@ -226,7 +227,7 @@ EXAMPLE(special, "the search stops at the first match") {
 
 SEEDED(special, "the match is where strstr finds the earliest name") {
     KnTokenizer *tokenizer = marked(NAMES("<a>", "a<"));
-    KnSpan text = draw_text(NAMES("<", "a", ">", "<a>", "x"), 12);
+    KnByteSpan text = draw_text(NAMES("<", "a", ">", "<a>", "x"), 12);
     const char *string = joined(text, kn_span("<a>a<")).at;
     int64_t one = strstr(string, "<a>") - string, other = strstr(string, "a<") - string;
     one = one + 3 <= text.size ? one : text.size;
@@ -264,7 +265,7 @@ EXAMPLE(encode, "text with no token fails if nobody counts it") {
 
 SEEDED(encode, "each byte is encoded, dropped or part of a special token") {
     KnTokenizer *tokenizer = explained();
-    KnSpan text = draw_text(NAMES("a", "!", "<>"), 12);
+    KnByteSpan text = draw_text(NAMES("a", "!", "<>"), 12);
     int64_t unknown = 0, names = 0, dropped = 99, specials_found = 0, letters_found = 0;
     for (int64_t i = 0; i < text.size; i++) {
         unknown += text.at[i] == '!';
@@ -299,7 +300,7 @@ EXAMPLE(characters, "the distinct characters are numbered in order of code point
 }
 
 EXAMPLE(characters, "whatever is not UTF-8 counts as U+FFFD") {
-    KnSpan text = TEXT("\xffx\xe2\x82");
+    KnByteSpan text = TEXT("\xffx\xe2\x82");
     KnVocabulary *vocabulary = kn_char_vocabulary(text);
     expect_text(listing(vocabulary, 0), "0=x 1=\\xef\\xbf\\xbd");
     expect_tensor(kn_encode(kn_char_tokenizer(vocabulary), text, PLAIN), IDS(1, 0, 1));
@@ -317,7 +318,7 @@ EXAMPLE(characters, "an unknown character is dropped, and its bytes are counted"
 
 SEEDED(characters, "a text survives a round trip, with one id for each character") {
     use_device(KN_CPU);
-    KnSpan text = draw_text(NAMES("a", "b", "\n", "é", "ü", "語", "🔥", "\xef\xbb\xbf"), 20);
+    KnByteSpan text = draw_text(NAMES("a", "b", "\n", "é", "ü", "語", "🔥", "\xef\xbb\xbf"), 20);
     int64_t characters = 0;
     for (int64_t i = 0; i < text.size; i++)
         characters += (text.at[i] & 0xc0) != 0x80;
