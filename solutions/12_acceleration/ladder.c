@@ -131,14 +131,27 @@ KN_INLINE void tile_of(const KnProduct *p, int rows, int vectors) {
     }
 }
 
-// Unrolled, these loops are a copy of tile_of for each size, so an edge costs only what it uses.
+KN_INLINE void tile_of_rows(const KnProduct *p, int rows) {
+    int64_t vectors = (p->c.columns + KN_LANES - 1) / KN_LANES;
+    if (vectors == KN_TILE_VECTORS)
+        tile_of(p, rows, KN_TILE_VECTORS);
+    else if (vectors == 1)
+        tile_of(p, rows, 1);
+    else if (vectors == 2)
+        tile_of(p, rows, 2);
+    else
+        tile_of(p, rows, KN_TILE_VECTORS - 1);
+}
+
+// There is a copy of tile_of for each size, so a tile at an edge costs only what it uses.
 void kn_gemm_tile(const KnProduct *p) {
-    KN_UNROLL
-    for (int rows = KN_TILE_ROWS; rows >= 1; rows--) {
-        KN_UNROLL
-        for (int vectors = KN_TILE_VECTORS; vectors >= 1; vectors--)
-            if (rows == p->c.rows && vectors == (p->c.columns + KN_LANES - 1) / KN_LANES)
-                tile_of(p, rows, vectors);
+    switch (p->c.rows) {
+    case 1: tile_of_rows(p, 1); break;
+    case 2: tile_of_rows(p, 2); break;
+    case 3: tile_of_rows(p, 3); break;
+    case 4: tile_of_rows(p, 4); break;
+    case 5: tile_of_rows(p, 5); break;
+    default: tile_of_rows(p, KN_TILE_ROWS);
     }
 }
 

@@ -91,6 +91,12 @@ EXAMPLE(sliced, "a few elements stay on one thread, and 100,000 do not") {
     }
 }
 
+EXAMPLE(sliced, "a fill follows the strides") {
+    KnTensor *out = writable(strided(KN_SHAPE(3), KN_FLOAT32, (const int64_t[]){2}, 0));
+    kn_fast_fill_cpu(shown("out", out), 7);
+    expect_tensor(out, floats(KN_SHAPE(3), 7, 7, 7));
+}
+
 // Some sizes become 1, and some dimensions in front may go.
 static KnShape draw_narrower(KnShape shape, bool drop) {
     KnShape narrow = KN_SCALAR;
