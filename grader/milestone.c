@@ -118,7 +118,8 @@ bool milestone_command(void) {
            numbers_of(milestone.links & ~own));
     // So that a run never carries on from a checkpoint that another framework trained.
     setenv("KN_FRAMEWORK", kn_format("%s %s", own ? folder : SOLUTIONS, numbers_of(own)), true);
-    int status = kn_run((KnCommand){.argv = KN_ARGV(build_milestone(&milestone, own, folder))});
+    const char *program = build_milestone(&milestone, own, folder);
+    int status = kn_run((KnCommand){.argv = KN_ARGV(program), .shares_input = true});
     if (status > KN_SIGNALLED)
         printf("\nThe milestone was ended by a signal: %s\n", strsignal(status - KN_SIGNALLED));
     if (status != 0)

@@ -21,7 +21,8 @@ static void limit(int resource, int64_t most) {
 }
 
 __attribute__((noreturn)) static void become(KnCommand command) {
-    bool ready = redirect(STDIN_FILENO, command.input ? command.input : "/dev/null", O_RDONLY);
+    bool ready = command.shares_input ||
+                 redirect(STDIN_FILENO, command.input ? command.input : "/dev/null", O_RDONLY);
     if (ready && command.output)
         ready = redirect(STDOUT_FILENO, command.output, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND) &&
                 dup2(STDOUT_FILENO, STDERR_FILENO) >= 0;

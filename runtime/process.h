@@ -3,6 +3,7 @@
 ///     int status = kn_run((KnCommand){.argv = KN_ARGV("gnuplot", script), .output = log});
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -12,6 +13,7 @@
 typedef struct {
     const char *const *argv; ///< ends with NULL; the program is looked up in PATH
     const char *input;       ///< a file for stdin; left out, stdin is empty
+    bool shares_input;       ///< stdin is ours instead, so that a person can type to the program
     const char *output;      ///< a file for stdout and stderr; left out, they are ours
     int cpu_seconds;         ///< a limit on the program and on each process that it starts
     int wall_seconds;        ///< a limit on the program, which is then killed

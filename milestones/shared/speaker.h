@@ -1,0 +1,188 @@
+/// A published model, loaded, checked against Hugging Face's logits, and printing as it writes.
+///
+///     Speaker speaker = open_speaker(model_path("openai-community/gpt2"));
+///     int status = load_and_check(&speaker, false);
+///     speak(&speaker, session, options);
+///
+/// It is all in this header because the sources in this folder are linked into every milestone, and
+/// most of those come before module 20.
+#pragma once
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "clock.h"
+#include "display/terminal.h"
+#include "display/text.h"
+#include "hub.h"
+#include "tokenization.h"
+#include "transformer.h"
+
+/// A cache for more tokens than this would outgrow the memory of a small laptop.
+enum { LONGEST_CONTEXT = 2048 };
+
+typedef struct {
+    const char *path;
+    KnModelFolder folder;
+    KnTokenizer *tokenizer;
+    int64_t context;
+    KnModule *model; ///< NULL until load_and_check
+    KnTextStream stream;
+    double first_token_at; ///< of the latest `speak`, or 0
+} Speaker;
+
+/// Prints valid UTF-8 that anyone may have written. No escape sequence in it reaches the terminal.
+static inline void print_untrusted(KnSpan text) {
+    while (text.size > 0) {
+        char character[5] = {0};
+        int size = kn_next_character(text).size;
+        memcpy(character, text.at, size);
+        bool is_layout = *character == '\n' || *character == '\t';
+        fputs(is_layout ? character : kn_text(character, 2).text, stdout);
+        text = kn_span_after(text, size);
+    }
+    fflush(stdout);
+}
+
+static inline Speaker open_speaker(const char *path) {
+    Speaker speaker = {.path = path};
+    KnError error;
+    const char *file = kn_scope_format("%s/tokenizer.json", path);
+    if (kn_open_model_folder(path, &speaker.folder, &error))
+        speaker.tokenizer = kn_load_tokenizer(file, &error);
+    if (!speaker.tokenizer)
+        exit_with(&error);
+    KnTransformerConfig config = speaker.folder.config;
+    if (kn_vocab_size(speaker.tokenizer) > config.vocabulary) {
+        kn_file_error(&error, file, "has %lld tokens, and the model only %lld",
+                      (long long)kn_vocab_size(speaker.tokenizer), (long long)config.vocabulary);
+        exit_with(&error);
+    }
+    speaker.context = config.context < LONGEST_CONTEXT ? config.context : LONGEST_CONTEXT;
+    return speaker;
+}
+
+/// The ids of text in which no name of a special token counts as one.
+static inline KnTensor *encode_plain(const Speaker *speaker, KnSpan text) {
+    int64_t dropped = 0;
+    KnTensor *ids = kn_encode(speaker->tokenizer, text, (KnEncodeOptions){.dropped = &dropped});
+    if (dropped > 0)
+        printf("(This model has no token for %lld of those bytes, so they are left out.)\n",
+               (long long)dropped);
+    return ids;
+}
+
+static inline KnSession *new_session(const Speaker *speaker) {
+    KnLanguageModel model = kn_language_model(speaker->model);
+    model.context = speaker->context;
+    return kn_session_new(model, (KnSessionOptions){0});
+}
+
+// The first half goes in at once and the rest a token at a time, so the cache is checked too.
+static inline void compare_prompt(Agreement *agreement, const Speaker *speaker,
+                                  const SampledPrompt *prompt) {
+    KnScope scope = kn_scope_open();
+    KnSession *session = new_session(speaker);
+    int64_t vocabulary = speaker->folder.config.vocabulary;
+    for (int64_t count = (prompt->length + 1) / 2; session->length < prompt->length; count = 1) {
+        int64_t first = session->length;
+        kn_feed(session, prompt->ids + first, count);
+        const KnTensor *logits = kn_session_logits(session, count);
+        kn_require_shape("milestone", "the logits", logits->shape, KN_SHAPE(count, vocabulary));
+        const float *rows = kn_cpu_elements(logits);
+        for (int64_t i = 0; i < count; i++)
+            compare_row(agreement, prompt, first + i, rows + i * vocabulary, vocabulary);
+    }
+    kn_scope_close(scope);
+}
+
+// Replaces the speaker's model, and compares the new one with the sample.
+static inline Agreement load_as(Speaker *speaker, KnDType dtype, Sample sample) {
+    kn_release(speaker->model);
+    KnScope scope = kn_scope_open();
+    KnError error;
+    double start = kn_now();
+    speaker->model = kn_retain(kn_from_pretrained(&speaker->folder, dtype, &error));
+    if (!speaker->model)
+        exit_with(&error);
+    kn_scope_close(scope);
+    printf("Loaded in %s: %.0f MB, in %.1f s.\n", kn_dtype_name(dtype),
+           1e-6 * (double)kn_memory_stats().live_bytes, kn_now() - start);
+    Agreement agreement = {0};
+    for (int i = 0; i < sample.count; i++)
+        compare_prompt(&agreement, speaker, &sample.prompts[i]);
+    return agreement;
+}
+
+static inline void check_tokens(const Speaker *speaker, const SampledPrompt *prompt) {
+    const KnTensor *ids = encode_plain(speaker, kn_span(prompt->text));
+    if (kn_numel(ids->shape) != prompt->length ||
+        memcmp(kn_cpu_elements(ids), prompt->ids, prompt->length * sizeof *prompt->ids) != 0)
+        exit(report_gate(false, "the token ids of \"%s\" are not Hugging Face's",
+                         kn_text(prompt->text, 60).text));
+}
+
+// Wrong logits end the run, since the text would only hide them.
+static inline void check_float32(Speaker *speaker, Sample sample) {
+    for (int i = 0; i < sample.count; i++)
+        check_tokens(speaker, &sample.prompts[i]);
+    Agreement found = load_as(speaker, KN_FLOAT32, sample);
+    int status = report_gate(found.too_far == 0,
+                             "%lld of %lld logits are within 1e-3 + 2e-5 × |logit| of Hugging "
+                             "Face's, and the furthest is %.2g away",
+                             (long long)(found.logits - found.too_far), (long long)found.logits,
+                             found.largest_error);
+    if (status != EXIT_SUCCESS)
+        exit(status);
+}
+
+/// Runs the gate, which is always in float32, and leaves the model loaded, in int8 if `int8`.
+/// Returns main's exit status.
+static inline int load_and_check(Speaker *speaker, bool int8) {
+    kn_set_grad_enabled(false);
+    kn_manual_seed(kn_option_seed());
+    Sample sample = find_sample(speaker->path, &speaker->folder);
+    if (sample.count == 0) {
+        load_as(speaker, int8 ? KN_INT8 : KN_FLOAT32, sample);
+        return report_gate(false, "there are no logits to compare with for these weights "
+                                  "(docs/models.md says how to make some), so it runs unchecked");
+    }
+    check_float32(speaker, sample);
+    if (int8) {
+        Agreement found = load_as(speaker, KN_INT8, sample);
+        printf("It picks the same next token as Hugging Face at %lld of %lld positions.\n",
+               (long long)found.same_choice, (long long)found.positions);
+    }
+    return EXIT_SUCCESS;
+}
+
+// A model may have more rows than its tokenizer has tokens.
+static inline bool print_token(void *context, int64_t token) {
+    Speaker *speaker = context;
+    if (speaker->first_token_at == 0)
+        speaker->first_token_at = kn_now();
+    KnScope scope = kn_scope_open();
+    bool is_known = token < kn_vocab_size(speaker->tokenizer);
+    KnSpan bytes = is_known ? kn_token_bytes(speaker->tokenizer, token) : kn_span(KN_REPLACEMENT);
+    print_untrusted(kn_stream_push(&speaker->stream, bytes));
+    kn_scope_close(scope);
+    return true;
+}
+
+/// kn_generate, printing each token as it comes, and then a line of figures.
+static inline KnGeneration speak(Speaker *speaker, KnSession *session, KnGenerateOptions options) {
+    options.on_token = print_token;
+    options.context = speaker;
+    speaker->first_token_at = 0;
+    int64_t unread = session->length - session->dropped - session->cached;
+    double start = kn_now();
+    KnGeneration made = kn_generate(session, options);
+    double end = kn_now(), first = speaker->first_token_at > 0 ? speaker->first_token_at : end;
+    print_untrusted(kn_stream_finish(&speaker->stream));
+    printf("\n%s[read %lld tokens in %.2f s, wrote %lld", kn_style(KN_DIM), (long long)unread,
+           first - start, (long long)made.count);
+    if (made.count > 1)
+        printf(" at %.0f a second", (double)(made.count - 1) / (end - first));
+    printf("; peak memory %.0f MB]%s\n", peak_megabytes(), kn_style(KN_PLAIN));
+    return made;
+}
