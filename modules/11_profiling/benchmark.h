@@ -34,8 +34,8 @@ typedef struct {
     double low, high; ///< the median's interval; -INFINITY and INFINITY if its rank is 0
 } KnSummary;
 
-/// Describes samples in any order, which may differ only in their last few digits. Fails unless
-/// there is at least one, and all are finite.
+/// Describes samples that come in any order. `std` is right even if they agree in all but their
+/// last few digits. Fails unless there is at least one, and all are finite.
 KnSummary kn_summarize(const double *samples, int count);
 
 // Exercise: benchmark

@@ -18,7 +18,7 @@ typedef struct {
     double start;       ///< in seconds since the profiler's `origin`
     double seconds;
     KnCost cost;
-    KnShape shape; ///< of the first argument that is a tensor and not NULL
+    KnShape shape; ///< of the first argument that is a tensor and not NULL; there always is one
 } KnProfileEvent;
 
 /// The sum of some launches.

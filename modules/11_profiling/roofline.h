@@ -3,8 +3,9 @@
 ///     KnRoofline roof = kn_measure_roofline(KN_ROOFLINE_DEFAULTS);
 ///     double share = kn_roofline_seconds(roof, row.cost) / row.seconds;
 ///
-/// The tests check what the loops compute, but not their speed, vectors or threads. For those,
-/// compare `make costs MODULE=11 SRC=modules` with `make costs MODULE=11`.
+/// A plain `#pragma omp parallel for` is enough for the threads. The tests check what the loops
+/// compute, but not their speed, vectors or threads. For those, compare
+/// `make costs MODULE=11 SRC=modules` with `make costs MODULE=11`.
 #pragma once
 
 #include "benchmark.h"

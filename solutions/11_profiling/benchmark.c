@@ -37,7 +37,8 @@ static KnSummary mean_and_std(const double *samples, int count) {
     double mean = sum / count;
     for (int i = 0; i < count; i++)
         squares += (samples[i] - mean) * (samples[i] - mean);
-    return (KnSummary){count, mean, .std = count > 1 ? sqrt(squares / (count - 1)) : NAN};
+    double std = count > 1 ? sqrt(squares / (count - 1)) : NAN;
+    return (KnSummary){.count = count, .mean = mean, .std = std};
 }
 
 KnSummary kn_summarize(const double *samples, int count) {

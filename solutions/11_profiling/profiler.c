@@ -78,11 +78,17 @@ void kn_profiler_stop(KnProfiler *profiler) {
 }
 
 static json_t *trace_event(const KnProfileEvent *event) {
-    json_t *args = json_pack("{s:s, s:I, s:I}", "shape", kn_shape_text(event->shape).text, "flops",
-                             (json_int_t)event->cost.flops, "bytes", (json_int_t)event->cost.bytes);
+    KnShapeText shape = kn_shape_text(event->shape);
+    json_int_t flops = event->cost.flops, bytes = event->cost.bytes;
     double start = 1e6 * event->start, length = 1e6 * event->seconds;
-    return json_pack("{s:s, s:s, s:i, s:i, s:f, s:f, s:o}", "name", event->kernel, "ph", "X", "pid",
-                     1, "tid", 1, "ts", start, "dur", length, "args", args);
+    json_t *entry =
+        json_pack("{s:s, s:s, s:i, s:i}", "name", event->kernel, "ph", "X", "pid", 1, "tid", 1);
+    json_object_set_new(entry, "ts", json_real(start));
+    json_object_set_new(entry, "dur", json_real(length));
+    json_t *args =
+        json_pack("{s:s, s:I, s:I}", "shape", shape.text, "flops", flops, "bytes", bytes);
+    json_object_set_new(entry, "args", args);
+    return entry;
 }
 
 json_t *kn_chrome_trace(const KnProfiler *profiler) {
@@ -90,8 +96,8 @@ json_t *kn_chrome_trace(const KnProfiler *profiler) {
     for (int i = 0; i < profiler->n_events; i++)
         json_array_append_new(events, trace_event(&profiler->events[i]));
     json_int_t launches = profiler->total.calls, dropped = launches - profiler->n_events;
-    return json_pack("{s:o, s:{s:I, s:I}}", "traceEvents", events, "otherData", "launches",
-                     launches, "dropped", dropped);
+    json_t *other = json_pack("{s:I, s:I}", "launches", launches, "dropped", dropped);
+    return json_pack("{s:o, s:o}", "traceEvents", events, "otherData", other);
 }
 
 bool kn_export_chrome_trace(const KnProfiler *profiler, const char *path, KnError *error) {

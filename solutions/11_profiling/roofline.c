@@ -44,25 +44,31 @@ static double fastest(KnWork *work, Run run, int runs) {
 
 double kn_peak_flops(float *x, int blocks, int64_t steps, int runs) {
     double flops = 2.0 * KN_PEAK_BLOCK * blocks * (double)steps;
-    return flops / fastest(run_fma, (Run){x, blocks, steps}, runs);
+    return flops / fastest(run_fma, (Run){.x = x, .count = blocks, .steps = steps}, runs);
 }
 
 double kn_peak_bandwidth(float *x, int64_t count, int runs) {
     double bytes = 2.0 * sizeof *x * (double)count;
-    return bytes / fastest(run_stream, (Run){x, .count = count}, runs);
+    return bytes / fastest(run_stream, (Run){.x = x, .count = count}, runs);
 }
 
 static float *ones(int64_t count) {
     return kn_data(kn_ones(KN_SHAPE(count)));
 }
 
+static void require_positive(const char *option, long long value) {
+    kn_require(value >= 1, "measure_roofline", "%s is %lld, expected 1 or more", option, value);
+}
+
 KnRoofline kn_measure_roofline(KnRooflineOptions options) {
-    kn_require(options.blocks >= 1 && options.steps >= 1 && options.floats >= 1, "measure_roofline",
-               "got %d blocks, %lld steps and %lld floats, expected 1 or more of each",
-               options.blocks, (long long)options.steps, (long long)options.floats);
+    require_positive("blocks", options.blocks);
+    require_positive("steps", options.steps);
+    require_positive("fma_runs", options.fma_runs);
+    require_positive("floats", options.floats);
+    require_positive("stream_runs", options.stream_runs);
     KnScope scope = kn_scope_open();
     float *blocks = ones((int64_t)options.blocks * KN_PEAK_BLOCK), *stream = ones(options.floats);
-    KnRoofline roof; // kn_benchmark checks the numbers of runs
+    KnRoofline roof;
     roof.flops_per_second = kn_peak_flops(blocks, options.blocks, options.steps, options.fma_runs);
     roof.bytes_per_second = kn_peak_bandwidth(stream, options.floats, options.stream_runs);
     kn_scope_close(scope);

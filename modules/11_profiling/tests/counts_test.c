@@ -85,7 +85,12 @@ EXAMPLE(bytes, "a row that is repeated 100 times is read once") {
     given("t is 3 floats, expanded to (100, 3)");
     suspect_number("broadcast-counted-in-full", 1200);
     expect_int(kn_touched_bytes(t), 12);
-    expect_int(kn_touched_bytes(kn_raw_expand(scalar(1), KN_SHAPE(0, 3))), 0);
+}
+
+EXAMPLE(bytes, "an element that is repeated no times is not read") {
+    KnTensor *t = kn_raw_expand(scalar(1), KN_SHAPE(0, 3));
+    given("t is 1 float, expanded to (0, 3)");
+    expect_int(kn_touched_bytes(t), 0);
 }
 
 EXAMPLE(bytes, "a slice counts its own elements, and not its storage") {
@@ -170,7 +175,6 @@ SEEDED(flops, "a convolution and each of its gradients have the same terms") {
     KnTensor *weight = kn_ones(KN_SHAPE(filters, channels, height, width));
     given("x is %s, the weight is %s; %d groups, stride %d, padding %d",
           kn_shape_text(x->shape).text, kn_shape_text(weight->shape).text, groups, stride, padding);
-    given("gradients for the bias%s%s", for_x ? ", x" : "", for_weight ? ", the weight" : "");
     int64_t flops = 0;
     KnObserver observer = {.after = add_flops, .context = &flops};
     kn_add_observer(&observer);
@@ -182,6 +186,7 @@ SEEDED(flops, "a convolution and each of its gradients have the same terms") {
     if (groups > 1)
         suspect_number("groups-ignored", (double)(want * groups));
     expect_int(forward_flops, want);
+    given("gradients for the bias%s%s", for_x ? ", x" : "", for_weight ? ", the weight" : "");
     kn_backward_with(out, kn_full_like(out, 1));
     kn_remove_observer(&observer);
     int64_t backward_flops = flops - forward_flops;

@@ -141,6 +141,18 @@ EXAMPLE(profiler, "a profiler that is freed stops watching") {
     launch_for("zip", 0);
 }
 
+EXAMPLE(profiler, "starting a profiler again does not stop another") {
+    given("start A; start B; start B; then one launch");
+    KnProfiler *a = kn_profiler_new(10), *b = kn_profiler_new(10);
+    kn_profiler_start(a);
+    kn_profiler_start(b);
+    kn_profiler_start(b);
+    launch_for("zip", 0);
+    suspect_number("observer-overwritten", 0);
+    expect_int(a->total.calls, 1);
+    expect_int(b->total.calls, 1);
+}
+
 SEEDED(profiler, "each of two profilers records just what came while it was watching") {
     use_fake_clock(0);
     KnProfiler *profilers[] = {kn_profiler_new(2), kn_profiler_new(30)};
@@ -167,6 +179,9 @@ SEEDED(profiler, "each of two profilers records just what came while it was watc
     emit_number("calls", (double)profilers[0]->total.calls);
 }
 
+// Room for a length that is worked out as an end less a start, a minute or two into a run.
+#define MICROSECONDS ((Tolerance){1e-6, 1e-9})
+
 static void expect_entry(json_t *entry, KnProfileEvent event) {
     const char *name, *ph, *shape;
     int pid, tid;
@@ -183,8 +198,8 @@ static void expect_entry(json_t *entry, KnProfileEvent event) {
     expect_int(pid, 1);
     expect_int(tid, 1);
     suspect_number("trace-in-seconds", event.start);
-    expect_precise(ts, event.start * 1e6);
-    expect_precise(dur, event.seconds * 1e6);
+    expect_number_within(ts, event.start * 1e6, MICROSECONDS);
+    expect_number_within(dur, event.seconds * 1e6, MICROSECONDS);
     expect_text(shape, kn_shape_text(event.shape).text);
     expect_int(flops, event.cost.flops);
     expect_int(bytes, event.cost.bytes);
@@ -229,13 +244,26 @@ EXAMPLE(trace, "the file holds the trace, and a bad path is returned as an error
     const char *path = scratch_path("trace.json"), *nowhere = scratch_path("missing/trace.json");
     KnError error = {""};
     expect_bool(kn_export_chrome_trace(profiler, path, &error), true);
+    hint("file-is-not-the-trace");
     json_error_t why;
     json_t *trace = json_load_file(path, 0, &why);
     expect(trace, "the file is not JSON: %s", why.text);
     expect_trace(trace, profiler);
     json_decref(trace);
+    hint(NULL);
     expect_bool(kn_export_chrome_trace(profiler, nowhere, &error), false);
     expect(strstr(error.message, "missing/trace.json"), "the error does not name the file");
+    hint("json-text-not-freed");
+}
+
+EXAMPLE(trace, "what Jansson allocates does not go to kn_free") {
+    KnProfiler *profiler = one_product();
+    const char *path = scratch_path("trace.json");
+    KnError error;
+    hint("json-text-not-freed");
+    int64_t live_before = live_bytes();
+    kn_export_chrome_trace(profiler, path, &error);
+    expect(live_bytes() >= live_before, "kn_free was given a block that is not from kn_alloc");
 }
 
 SEEDED(trace, "the trace has the timeline in order, and counts what was dropped") {

@@ -1,4 +1,5 @@
 #include "pretend.h"
+#include "sanitizer.h"
 
 // 1, 2, 3... off any vector's boundary, in a block that ends where they do.
 static float *numbered(int64_t count) {
@@ -150,6 +151,45 @@ EXAMPLE(roofline, "the roof is the two peaks, and its memory is given back") {
     int64_t bytes_still_live = live_bytes() - live_before;
     expect_int(bytes_still_live, 0);
 }
+
+#ifdef KN_SANITIZE
+// The caller never sees these two arrays. The sanitizer shows each block just before it is freed,
+// and their lengths tell them from the rest.
+int __sanitizer_install_malloc_and_free_hooks(void (*on_malloc)(const volatile void *, size_t),
+                                              void (*on_free)(const volatile void *));
+
+enum { BLOCKS = 37, FLOATS = 20011, HEADER_BYTES = 128 };
+static float float_of_a_block = 1, streamed_float = 2;
+
+static bool has_length(size_t bytes, size_t floats) {
+    return bytes >= floats * sizeof(float) && bytes <= floats * sizeof(float) + HEADER_BYTES;
+}
+
+static void ignore_block(const volatile void *block, size_t bytes) {
+    (void)block;
+    (void)bytes;
+}
+
+static void look_at_block(const volatile void *block) {
+    size_t bytes = __sanitizer_get_ownership(block) ? __sanitizer_get_allocated_size(block) : 0;
+    const volatile float *x = block;
+    if (has_length(bytes, (size_t)BLOCKS * KN_PEAK_BLOCK))
+        float_of_a_block = x[BLOCKS * KN_PEAK_BLOCK - 1];
+    if (has_length(bytes, FLOATS))
+        streamed_float = x[FLOATS - 1];
+}
+
+EXAMPLE(roofline, "both loops start from ones") {
+    given("%d blocks, 1 step, 1 run; %d floats, 1 run", BLOCKS, FLOATS);
+    given("the last float of each array is read as it is freed");
+    hint("memory-not-filled");
+    use_fake_clock(1);
+    __sanitizer_install_malloc_and_free_hooks(ignore_block, look_at_block);
+    kn_measure_roofline((KnRooflineOptions){BLOCKS, 1, 1, FLOATS, 1});
+    expect_number(float_of_a_block, 1);
+    expect_number(streamed_float, 2);
+}
+#endif
 
 EXAMPLE(roofline, "an option of 0 fails") {
     expect_failure(kn_measure_roofline((KnRooflineOptions){0, 1, 1, 1, 1}), "");
