@@ -40,7 +40,7 @@ void kn_replace_pair(KnWord *word, KnMerge merge);
 /// rounds stop when the vocabulary would be too large, or no pair is left.
 ///
 /// The words are the pieces of the text, once its special tokens are cut out as in kn_encode. A
-/// round's time depends on the distinct pieces, however often each occurs. Temporaries are freed.
+/// piece that repeats adds nothing to the memory or to a round's time. Temporaries are freed.
 ///
 /// Fails, with `vocab_size` in the message, if that leaves no room for the bytes and the special
 /// tokens, and as kn_add_special does.

@@ -2,10 +2,11 @@
 
 // counts->at[n] is how often key number n has come.
 static void tally(KnInterner *keys, KnInts *counts, KnByteSpan key, int64_t times) {
-    int64_t number = kn_intern(keys, key);
-    if (number == counts->count)
-        kn_ints_push(counts, 0);
-    counts->at[number] += times;
+    size_t number = kn_intern(keys, key);
+    if (number < (size_t)counts->count)
+        counts->at[number] += times;
+    else
+        kn_ints_push(counts, times);
 }
 
 static bool comes_before(KnTokenPair a, KnTokenPair b) {

@@ -273,18 +273,32 @@ EXAMPLE(train, "special tokens come last, count towards the size, and teach no m
     expect_failure(kn_train_bpe(BYTES("abc"), 257, options), "257");
 }
 
+EXAMPLE(train, "only the vocabulary is left in the scope") {
+    KnByteSpan text = TEXT("low low lot");
+    KnScope scope = kn_scope_open();
+    KnVocabulary *vocabulary = kn_train_bpe(text, 300, (KnBpeOptions){0});
+    int64_t before = live_bytes();
+    kn_scope_return(scope, vocabulary);
+    int64_t bytes_of_temporaries = before - live_bytes();
+    expect_int(bytes_of_temporaries, 0);
+}
+
+static int64_t peak_of_training(KnByteSpan text) {
+    int64_t before = live_bytes();
+    kn_reset_peak_memory();
+    expect_int(kn_train_bpe(text, 300, (KnBpeOptions){0})->merge_count, 7);
+    return kn_memory_stats().peak_bytes - before;
+}
+
 EXAMPLE(train, "a piece that repeats is stored once") {
     enum { SIZE = 8 * 5000 };
     char *text = kn_scope_alloc(SIZE);
     for (int i = 0; i < SIZE; i++)
         text[i] = " abcdefg"[i % 8];
-    given("text = \" abcdefg\" 5,000 times");
-    int64_t before = live_bytes();
-    kn_reset_peak_memory();
-    expect_int(kn_train_bpe((KnByteSpan){text, SIZE}, 300, (KnBpeOptions){0})->merge_count, 7);
-    int64_t peak = kn_memory_stats().peak_bytes - before;
-    expect(peak < 4 * (int64_t)SIZE, "training held %lld bytes, enough for an id for each byte",
-           (long long)peak);
+    given("text = \" abcdefg\" once, and then 5,000 times");
+    int64_t once = peak_of_training((KnByteSpan){text, 8});
+    int64_t more = peak_of_training((KnByteSpan){text, SIZE}) - once;
+    expect(more < SIZE, "the repeats took %lld more bytes", (long long)more);
 }
 
 SEEDED(train, "with room for every merge, each piece of the text becomes one token") {

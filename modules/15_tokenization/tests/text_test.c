@@ -45,7 +45,8 @@ TORCH(utf8, "utf8", "each edge of the table is where Python has it") {
     for (int64_t i = 0; i < sizes->shape.size[0]; i++) {
         char text[] = {(char)(int)get(starts, 2 * i), (char)(int)get(starts, 2 * i + 1), '\x80',
                        '\xbf'};
-        KnCharacter want = {get(valid, i) ? KN_UTF8_VALID : KN_UTF8_INVALID, (int)get(sizes, i)};
+        KnCharacter want = {get(valid, i) != 0 ? KN_UTF8_VALID : KN_UTF8_INVALID,
+                            (int)get(sizes, i)};
         expect_character((KnByteSpan){text, 4}, describe(want));
     }
 }
