@@ -51,7 +51,8 @@ typedef struct KnObserver {
     struct KnObserver *next; ///< for the runtime
 } KnObserver;
 
-/// Borrows `observer` until it is removed. Several may watch at once.
+/// Borrows `observer` until it is removed, and until then its `next` is not to be written. Several
+/// may watch at once. Adding one twice, or removing one that is absent, changes nothing.
 void kn_add_observer(KnObserver *observer);
 void kn_remove_observer(KnObserver *observer);
 

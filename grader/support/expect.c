@@ -110,7 +110,8 @@ void check_int(Site site, int64_t got, int64_t want) {
 void check_number(Site site, double got, double want, Tolerance tolerance) {
     if (!is_close(got, want, tolerance)) {
         consult_suspects(NULL, got, tolerance);
-        fail_at(site, "expected  %.7g\ngot       %.7g", want, got);
+        int digits = fabs(got - want) > 1e-5 * fabs(want) || isnan(got) ? 7 : 17;
+        fail_at(site, "expected  %.*g\ngot       %.*g", digits, want, digits, got);
     }
     n_suspects = 0;
 }
