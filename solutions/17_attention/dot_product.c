@@ -68,8 +68,8 @@ static KnTensor *hidden_as(float value, KnTensor *x, KnTensor *mask, KnTensor *v
     return visible ? kn_where(visible, x, filler) : x;
 }
 
-// A row of nothing but -inf would give NaN. With the lowest float it gives equal weights, which the
-// second masking turns to zeros.
+// A row of nothing but -inf comes out as NaN. The second masking turns that to zeros, and on the
+// way back the first does the same for its gradient.
 KnTensor *kn_attention_weights(KnTensor *q, KnTensor *k, KnTensor *mask,
                                KnAttentionOptions options) {
     options = kn_check_attention("attention_weights", q, k, NULL, mask, options);
@@ -78,7 +78,7 @@ KnTensor *kn_attention_weights(KnTensor *q, KnTensor *k, KnTensor *mask,
     if (options.causal)
         visible = kn_visible_mask(q->shape.size[2], k->shape.size[2], options, q->device);
     KnTensor *scores = grouped_matmul(kn_mul_scalar(q, options.scale), kn_transpose(k, 2, 3));
-    KnTensor *weights = kn_softmax(hidden_as(-FLT_MAX, scores, mask, visible), -1);
+    KnTensor *weights = kn_softmax(hidden_as(-INFINITY, scores, mask, visible), -1);
     return kn_scope_return(scope, hidden_as(0, weights, mask, visible));
 }
 

@@ -133,11 +133,46 @@ static KnRange keys_of(const Job *job, Block block) {
     return (KnRange){visible_to(job, block, 0).begin, visible_to(job, block, block.rows - 1).end};
 }
 
+KN_INLINE float dot(const float *a, const float *b, int64_t n) {
+    KnVec sums = {0};
+    int64_t j = 0;
+    for (; j + KN_LANES <= n; j += KN_LANES)
+        sums += kn_vec_load(a + j) * kn_vec_load(b + j);
+    if (j < n)
+        sums += kn_vec_load_part(a + j, n - j) * kn_vec_load_part(b + j, n - j);
+    return kn_vec_sum(sums);
+}
+
+// Asks memory for row i, a cache line of 16 floats at a time, without waiting for it.
+KN_INLINE void prefetch_row(KnMatrix m, int64_t i) {
+    for (int64_t j = 0; i < m.rows && j < m.columns; j += 16)
+        __builtin_prefetch(kn_element(m, i, j), 0, 2);
+}
+
+// With one token each key is used once, and the time goes in waiting for memory. So the values and
+// the later keys are sent for while these keys are multiplied.
+static void streamed_scores(KnMatrix scores, const Job *job, Block block, int64_t first_key) {
+    KnRange rest = {first_key, job->k->shape.size[2]};
+    KnMatrix q = query_rows(job->q, block);
+    KnMatrix k = key_rows(job->k, block.unit, rest), v = key_rows(job->v, block.unit, rest);
+    float scale = job->options.scale;
+    for (int64_t j = 0; j < scores.columns; j++) {
+        prefetch_row(k, j + TILE_KEYS / 2);
+        prefetch_row(v, j);
+        for (int64_t i = 0; i < q.rows; i++)
+            *kn_element(scores, i, j) =
+                scale * dot(kn_element(q, i, 0), kn_element(k, j, 0), q.columns);
+    }
+}
+
 // The tile's scores, with the hidden ones at -inf, in a buffer of a whole tile.
 static KnMatrix tile_scores(float *buffer, const Job *job, Block block, KnRange keys) {
     KnMatrix scores = kn_matrix(buffer, block.rows, keys.end - keys.begin, TILE_KEYS, 1);
-    kn_gemm(scores, query_rows(job->q, block), kn_transposed(key_rows(job->k, block.unit, keys)),
-            job->options.scale, false);
+    if (block.by_heads)
+        streamed_scores(scores, job, block, keys.begin);
+    else
+        kn_gemm(scores, query_rows(job->q, block),
+                kn_transposed(key_rows(job->k, block.unit, keys)), job->options.scale, false);
     const KnTensor *mask = job->mask;
     const bool *first = mask ? (bool *)kn_data(mask) + block_start(mask, block) : NULL;
     for (int64_t i = 0; i < block.rows; i++)
@@ -222,17 +257,12 @@ void kn_flash_attention_cpu(KnTensor *out, KnTensor *log_sums, const KnTensor *q
 // Softmax's rule needs each row's sum of weight × its gradient. That equals out · grad, which takes
 // no pass over the keys.
 static void row_dots(float *dots, KnMatrix a, KnMatrix b) {
-    for (int64_t i = 0; i < a.rows; i++) {
-        KnVec sums = {0};
-        for (int64_t j = 0; j < a.columns; j += KN_LANES)
-            sums += kn_vec_load_part(kn_element(a, i, j), a.columns - j) *
-                    kn_vec_load_part(kn_element(b, i, j), a.columns - j);
-        dots[i] = kn_vec_sum(sums);
-    }
+    for (int64_t i = 0; i < a.rows; i++)
+        dots[i] = dot(kn_element(a, i, 0), kn_element(b, i, 0), a.columns);
 }
 
-// In place: `tile` goes from scores to weights, and `grads` from the gradient of the one to that of
-// the other.
+// In place: `tile` goes from scores to weights, and `grads` from the weights' gradient to the
+// scores'. The buffers have room for whole vectors.
 static void softmax_again(KnMatrix tile, KnMatrix grads, const float *log_sums, const float *dots) {
     for (int64_t i = 0; i < tile.rows; i++)
         for (int64_t j = 0, n = tile.columns; j < n; j += KN_LANES) {

@@ -226,11 +226,11 @@ EXAMPLE(flash_forward, "a query that sees no key gets zeros, and large scores do
 }
 
 EXAMPLE(flash_forward, "neighbouring query heads share a head of keys and values") {
-    KnTensor *q = filled(KN_SHAPE(1, 4, 1, 1), KN_FLOAT32, 0);
+    KnTensor *q = filled(KN_SHAPE(1, 4, 2, 1), KN_FLOAT32, 0);
     KnTensor *v = floats(KN_SHAPE(1, 2, 1, 1), 5, 7);
     Call call = forward(shown_problem((Problem){q, v, v, NULL, PLAIN}));
-    suspect("groups-interleaved", floats(q->shape, 5, 7, 5, 7));
-    expect_tensor(call.out, floats(q->shape, 5, 5, 7, 7));
+    suspect("groups-interleaved", floats(q->shape, 5, 5, 7, 7, 5, 5, 7, 7));
+    expect_tensor(call.out, floats(q->shape, 5, 5, 5, 5, 7, 7, 7, 7));
 }
 
 EXAMPLE(flash_forward, "what early tiles gave shrinks when a later one has a higher score") {

@@ -153,6 +153,17 @@ EXAMPLE(attend, "the cache is given the keys after their turn, and the values as
     expect_tensor(cached_values, x);
 }
 
+EXAMPLE(attend, "the queries attend over all that the cache returns") {
+    KnSelfAttention *layer = bare_layer(1, 1, OPTIONS(.kv_heads = 1, .causal = true));
+    layer->keep_weights = true;
+    KnExtras extras = {.cache = toy_cache(&layer->module)};
+    attended(layer, two_tokens(), extras);
+    given("then one more token through the same cache, with q and key 0 and value 9");
+    Problem next = {.q = HEAD(1, 1, 0), .k = HEAD(1, 1, 0), .v = HEAD(1, 1, 9)};
+    expect_tensor(attended(layer, next, extras), HEAD(1, 1, 5));
+    expect_tensor(layer->weights, filled(KN_SHAPE(1, 1, 1, 3), KN_FLOAT32, 1.0 / 3));
+}
+
 static KnSelfAttentionOptions draw_layer_options(Sizes s) {
     KnSelfAttentionOptions options = {.kv_heads = s.kv_heads, .causal = true};
     options.window = draw_bool() ? 0 : draw_int(1, 3);
