@@ -38,7 +38,7 @@ int main(void) {
     options.stop_tokens = &speaker.folder.end_token;
     options.n_stop_tokens = speaker.folder.end_token >= 0;
 
-    KnSpan text = kn_span(kn_option("PROMPT", DEFAULT_PROMPT));
+    KnByteSpan text = kn_span(kn_option("PROMPT", DEFAULT_PROMPT));
     KnTensor *prompt = encode_plain(&speaker, text);
     KnSession *session = session_with(&speaker, prompt, options.max_tokens);
     printf("\n%s", kn_style(KN_BOLD));

@@ -32,7 +32,7 @@ typedef struct {
 } Speaker;
 
 /// Prints valid UTF-8 that anyone may have written. No escape sequence in it reaches the terminal.
-static inline void print_untrusted(KnSpan text) {
+static inline void print_untrusted(KnByteSpan text) {
     while (text.size > 0) {
         char character[5] = {0};
         int size = kn_next_character(text).size;
@@ -63,7 +63,7 @@ static inline Speaker open_speaker(const char *path) {
 }
 
 /// The ids of text in which no name of a special token counts as one.
-static inline KnTensor *encode_plain(const Speaker *speaker, KnSpan text) {
+static inline KnTensor *encode_plain(const Speaker *speaker, KnByteSpan text) {
     int64_t dropped = 0;
     KnTensor *ids = kn_encode(speaker->tokenizer, text, (KnEncodeOptions){.dropped = &dropped});
     if (dropped > 0)
@@ -163,7 +163,8 @@ static inline bool print_token(void *context, int64_t token) {
         speaker->first_token_at = kn_now();
     KnScope scope = kn_scope_open();
     bool is_known = token < kn_vocab_size(speaker->tokenizer);
-    KnSpan bytes = is_known ? kn_token_bytes(speaker->tokenizer, token) : kn_span(KN_REPLACEMENT);
+    KnByteSpan bytes =
+        is_known ? kn_token_bytes(speaker->tokenizer, token) : kn_span(KN_REPLACEMENT);
     print_untrusted(kn_stream_push(&speaker->stream, bytes));
     kn_scope_close(scope);
     return true;
