@@ -2,55 +2,23 @@
 # scripts/fetch-fashion-mnist, against a server on this machine that publishes four tiny files.
 # shellcheck source=tests/cli/harness.sh
 . tests/cli/harness.sh
+# shellcheck source=tests/cli/server.sh
+. tests/cli/server.sh
 
 FETCH=scripts/fetch-fashion-mnist
 FILES='train-images-idx3-ubyte train-labels-idx1-ubyte t10k-images-idx3-ubyte t10k-labels-idx1-ubyte'
 
-# Serves the folder argv[1]. While it holds a file named "stall", a download stops after five bytes.
-SERVER='
-import http.server, os, sys, time
-os.chdir(sys.argv[1])
-class Handler(http.server.SimpleHTTPRequestHandler):
-    def copyfile(self, source, client):
-        client.write(source.read(5))
-        while os.path.exists("stall"):
-            open("stalled", "w").close()
-            time.sleep(0.02)
-        if not os.path.exists("hang-up"):
-            client.write(source.read())
-server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-print(server.server_port, flush=True)
-server.serve_forever()
-'
-
-await() {
-    tries=0
-    until test "$@"; do
-        [ $((tries += 1)) -lt 1200 ] || fail "waited in vain for: $*"
-        sleep 0.05
-    done
-}
-
 publish() {
-    command -v python3 >/dev/null || skip 'python3 is missing'
-    command -v curl >/dev/null || skip 'curl is missing'
-    site=$scratch/site cache="$scratch/my cache/kindling/fashion-mnist"
-    mkdir "$site"
+    serve
+    cache=$XDG_CACHE_HOME/kindling/fashion-mnist
     for file in $FILES; do
         echo "$file" | gzip >"$site/$file.gz"
         sum=$(echo "$file" | { sha256sum 2>/dev/null || shasum -a 256; })
         echo "${sum%% *}  $file"
     done >"$scratch/sums"
-    python3 -c "$SERVER" "$site" >"$scratch/port" 2>"$scratch/requests" &
-    server=$!
-    trap 'kill $server 2>/dev/null || :' EXIT
-    await -s "$scratch/port"
-    KN_FASHION_URL=http://127.0.0.1:$(cat "$scratch/port")
-    export KN_FASHION_URL KN_FASHION_SUMS="$scratch/sums" KN_FASHION_INSTALLED="$scratch/none"
-    export XDG_CACHE_HOME="$scratch/my cache" no_proxy=127.0.0.1
+    export KN_FASHION_URL="$address" KN_FASHION_SUMS="$scratch/sums"
+    export KN_FASHION_INSTALLED="$scratch/none"
 }
-
-downloads() { grep -c '"GET ' "$scratch/requests" || :; }
 
 expect_full_cache() {
     diff -r "$site" "$cache" || fail 'the cache differs from what is published'

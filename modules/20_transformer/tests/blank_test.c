@@ -27,7 +27,8 @@ EXAMPLE(blank, "a blank linear layer has its shapes, and costs next to nothing")
 }
 
 EXAMPLE(blank, "set_data accepts the tensor itself, and a view of it") {
-    KnTensor *t = kn_raw_clone(shown("t", counting(KN_SHAPE(2, 2))));
+    KnScope scope = kn_scope_open(); // so that t is the only owner of its storage
+    KnTensor *t = kn_scope_return(scope, kn_raw_clone(shown("t", counting(KN_SHAPE(2, 2)))));
     hint("released-before-retained");
     kn_set_data(t, t);
     expect_tensor(t, counting(KN_SHAPE(2, 2)));

@@ -39,6 +39,23 @@ static void expect_torch_mlp(KnModule *mlp) {
     expect_torch_weight_gradients(mlp);
 }
 
+EXAMPLE(mlp, "a child is called by name, with the extras") {
+    KnModule *parent = kn_sequential_new(KN_MODULES(kn_flatten_new()));
+    Probe *child = probe_at(parent, "0", 2, 1);
+    KnExtras extras = marked_extras();
+    expect_tensor(kn_forward_child(parent, "0", scalar(3), extras), scalar(7));
+    hint("extras-dropped");
+    expect(child->extras.cache == extras.cache, "the child was not given the extras");
+}
+
+EXAMPLE(mlp, "a child that is replaced is freed") {
+    KnModule *mlp = kn_mlp_new(2, 3, true), *other = kn_flatten_new();
+    int64_t before = live_bytes();
+    kn_register_module(mlp, "up", other);
+    hint("scope-keeps-children");
+    expect(live_bytes() < before, "replacing \"up\" freed nothing");
+}
+
 EXAMPLE(mlp, "it widens, and narrows again") {
     given("mlp = kn_mlp_new(200, 300, true)");
     int64_t before = allocated_bytes();

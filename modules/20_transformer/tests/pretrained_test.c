@@ -101,7 +101,8 @@ SEEDED(names, "the number of the block carries over") {
     int block = draw_int(0, 9) + case_number() / 14 * 95;
     const char *path = kn_scope_format("blocks.%d.%s", block, names[0]);
     given("family = %s, path = %s", family == KN_GPT2 ? "KN_GPT2" : "KN_LLAMA", path);
-    hint(block > 9 ? "one-digit" : NULL);
+    if (block > 9)
+        hint("one-digit");
     expect_text(source_of(family, path), kn_scope_format(names[1], block));
     emit_number("transposed", kn_weight_source(family, path).transposed);
 }
@@ -161,12 +162,13 @@ SEEDED(check, "a tensor that is missing, or has another shape or dtype, is refus
     KnFileEntry entry = *kn_safetensors_entry(folder.weights, draw_int(0, 11));
     KnShape longer = entry.shape;
     longer.size[draw_int(0, longer.ndim - 1)]++;
-    KnTensor *wrong[] = {NULL, kn_zeros(longer), kn_full(entry.shape, 0, KN_INT8, KN_CPU)};
+    KnDType dtype = case_number() % 2 ? KN_FLOAT64 : KN_INT8;
+    KnTensor *wrong[] = {NULL, kn_zeros(longer), kn_full(entry.shape, 0, dtype, KN_CPU)};
     const char *message = refusal(changed(folder, entry.name, wrong[case_number() % 3]));
     emit_number("refused", *message != '\0');
     expect_mention(message, entry.name);
     if (case_number() % 3 == 2)
-        expect_mention(message, "int8");
+        expect_mention(message, kn_dtype_name(dtype));
 }
 
 static KnModelFolder holding_one(KnTensor *stored) {
@@ -301,14 +303,16 @@ static KnModelFolder wide_folder(void) {
     return holding(folder, tensors);
 }
 
-static void expect_lean_load(KnModelFolder folder, KnDType dtype, const char *if_too_large) {
+static void expect_lean_load(KnModelFolder folder, KnDType dtype) {
     uint64_t draws_before = kn_get_rng_state().offset;
     kn_reset_peak_memory();
     loaded(folder, dtype);
     hint("full-size-first");
     uint64_t draws = kn_get_rng_state().offset - draws_before;
     expect(draws < 5000, "loading drew %llu random numbers", (unsigned long long)draws);
-    hint(if_too_large);
+    hint(NULL);
+    if (dtype == KN_INT8)
+        hint("quantised-afterwards");
     int64_t extra = kn_memory_stats().peak_bytes - live_bytes();
     expect(extra < 150000,
            "at its peak, loading in %s held %lld bytes more than the model. The "
@@ -319,8 +323,8 @@ static void expect_lean_load(KnModelFolder folder, KnDType dtype, const char *if
 
 EXAMPLE(load, "it never holds much more than the model") {
     KnModelFolder folder = wide_folder();
-    expect_lean_load(folder, KN_FLOAT32, NULL);
-    expect_lean_load(folder, KN_INT8, "quantised-afterwards");
+    expect_lean_load(folder, KN_FLOAT32);
+    expect_lean_load(folder, KN_INT8);
 }
 
 TORCH(load, "load", "the logits match transformers") {
