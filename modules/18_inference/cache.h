@@ -16,7 +16,7 @@ typedef struct {
     const KnModule *layer; ///< not retained: it tells the entries apart
     KnKeysValues rings;    ///< both retained
     int64_t length;        ///< the number of the next token
-    int64_t oldest;        ///< the tokens before this one have been overwritten
+    int64_t oldest;        ///< the rings hold the tokens from this one to length - 1
 } KnLayerCache;
 
 /// A counted object. Read its fields freely.
@@ -63,22 +63,25 @@ int64_t kn_tokens_needed(const KnKvCache *cache, int64_t length);
 
 /// The KnCacheUpdate (self_attention.h) of a KnKvCache. It adds the T >= 0 fresh tokens to the
 /// layer's entry, and returns exactly kn_tokens_needed earlier ones followed by the fresh ones.
+/// `oldest` rises past any tokens that are overwritten, and never falls here.
 ///
 ///   - If those lie side by side in the rings, it returns views, and copies only the fresh ones.
 ///   - If T is 1 and they fill the rings, it returns the whole rings as they lie, in whatever order
 ///     that is. So a cache with a window is not for use with a mask.
 ///   - Otherwise it returns a copy.
 ///
-/// Fails as kn_layer_cache does, or if `fresh` needs a gradient, which could not flow through. With
-/// no window it fails, with the capacity in the message, if the tokens do not fit. With one, it
-/// fails if `layer` is a "SelfAttention" whose window is another.
+/// Fails as kn_layer_cache does, or if kn_needs_grad is true of either part of `fresh`, since no
+/// gradient could flow through. With no window it fails, with the capacity in the message, if the
+/// tokens do not fit. With one, it fails if `layer` is a "SelfAttention" whose window is another.
 KnKeysValues kn_kv_cache_update(KnCache *base, const KnModule *layer, KnKeysValues fresh);
 
 // Exercise: truncate
 
 /// Takes every layer back to its first `length` tokens, without touching or freeing its rings, and
-/// returns true. If a token that the next would need has been overwritten in any layer, it changes
-/// nothing and returns false. That never happens with no window, or for a length of 0.
+/// returns true. An `oldest` that is more than `length` falls to it.
+///
+/// If a token that the next would need has been overwritten in any layer, it changes nothing and
+/// returns false. That never happens with no window, or for a length of 0.
 ///
 /// Fails if `length` is negative, or more than some layer's.
 bool kn_kv_cache_truncate(KnKvCache *cache, int64_t length);

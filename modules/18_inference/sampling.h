@@ -4,8 +4,8 @@
 ///     int64_t token = kn_sample(logits, sampling, kn_random_reserve(1));
 ///
 /// The functions that take an array work on n >= 1 floats on the CPU. Logits are *valid* if none is
-/// NaN or +inf and at least one is finite. A logit of -inf is a token that has been ruled out. Only
-/// kn_greedy checks that, and those whose contracts say that they fail as it does.
+/// NaN or +inf and at least one is finite. A logit of -inf is a token that has been ruled out. A
+/// function need not check that its logits are valid unless its contract says that it fails.
 #pragma once
 
 #include "attention.h"

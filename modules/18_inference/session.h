@@ -13,9 +13,13 @@
 /// A model with a `context` sees at most that many tokens. Beside the pinned ones there is then
 /// room for R = context - pinned, and H is half of R, rounded up. kn_feed and kn_rewind leave
 /// `dropped` alone, unless the model would see more than R tokens after the pinned ones, or fewer
-/// than H while some are dropped. Then they set it so that the model sees just the latest H. If
-/// that kn_feed brought more than H, it sees all that it brought, up to R. If there are fewer than
-/// H, it sees all.
+/// than H while some are dropped. Only then do they set it anew, so that after the pinned tokens
+/// the model sees
+///
+///   - all that this kn_feed brought, or the latest R of them, if it brought more than H;
+///   - otherwise the latest H, or all if there are fewer.
+///
+/// Here R is 6 and H is 3:
 ///
 ///     context 8, pinned 2      a b c d e f g h         full
 ///     feed i                   a b . . . . g h i       dropped is 4, and g is at position 2
@@ -45,6 +49,7 @@ typedef struct {
 
 enum { KN_DEFAULT_CHUNK = 256 };
 
+/// An option for the other kind of model has no effect.
 typedef struct {
     int64_t chunk;  ///< the most tokens in one call of the model; 0 stands for KN_DEFAULT_CHUNK
     int64_t pinned; ///< with a context: this many first tokens are never dropped
@@ -92,9 +97,9 @@ void kn_rewind(KnSession *session, int64_t length);
 /// `last` of 1 they are those for the next token. Afterwards all that the model sees is cached.
 ///
 /// It runs the model on the tokens that are not cached, or on the final `last` if those are more,
-/// in as few calls as `chunk` allows. Only the final call asks for any logits, and no call's
-/// tensors outlive it. If the ring cannot go back far enough, it starts again from the first token.
-/// Recording is off meanwhile, and is then put back as it was.
+/// in as few calls as `chunk` allows. Only the final call asks for any logits, and the result may
+/// be a view of those. No call's other tensors outlive it. If the ring cannot go back far enough,
+/// it starts again from the first token. Recording is off meanwhile, and then put back as it was.
 ///
 /// Fails unless 1 <= last <= chunk and the model sees at least `last` tokens. Also fails if the
 /// module is in training mode, if `predict` returns another shape than it should, or if a layer

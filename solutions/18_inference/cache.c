@@ -132,7 +132,7 @@ KnKeysValues kn_kv_cache_update(KnCache *base, const KnModule *layer, KnKeysValu
     KnKeysValues all = {extend(entry->rings.keys, entry->length, needed, fresh.keys),
                         extend(entry->rings.values, entry->length, needed, fresh.values)};
     entry->length += count_tokens(fresh.keys);
-    if (entry->oldest < entry->length - cache->capacity)
+    if (entry->oldest < entry->length - cache->capacity) // after a truncation it may be ahead
         entry->oldest = entry->length - cache->capacity;
     return all;
 }

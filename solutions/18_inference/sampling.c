@@ -73,12 +73,14 @@ float kn_cutoff(const float *scores, const float *weights, int64_t n, double goa
     for (int64_t turn = 0; left.count > 0; turn++) {
         pivot = left.scores[kn_random_below((KnRandom){0}, turn, left.count)];
         Split split = weigh(left, pivot);
-        bool higher = split.above >= goal;
-        if (!higher && split.above + split.equal >= goal)
+        if (split.above >= goal) {
+            left = one_side(left, pivot, true);
+        } else if (split.above + split.equal >= goal) {
             break;
-        if (!higher)
+        } else {
             goal -= split.above + split.equal;
-        left = one_side(left, pivot, higher);
+            left = one_side(left, pivot, false);
+        }
     }
     kn_free(left.scores);
     kn_free(left.weights);

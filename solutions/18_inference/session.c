@@ -41,12 +41,15 @@ static int64_t count_seen(const KnSession *session) {
 
 // What `dropped` should be, now that the length has changed and `fed` tokens are new.
 static int64_t to_drop(const KnSession *session, int64_t fed) {
-    int64_t pinned = session->options.pinned, room = session->model.context - pinned;
-    int64_t half = (room + 1) / 2, recent = count_seen(session) - pinned;
-    if (session->model.window > 0 || (recent <= room && recent >= half))
+    if (session->model.window > 0)
+        return 0;
+    int64_t room = session->model.context - session->options.pinned, half = (room + 1) / 2;
+    int64_t unpinned = session->length - session->options.pinned; // negative while pins are unused
+    int64_t in_sight = unpinned - session->dropped;
+    if (in_sight >= half && in_sight <= room)
         return session->dropped;
-    int64_t kept = fed > half ? kn_min(fed, room) : half, unpinned = session->length - pinned;
-    return unpinned - kn_min(kept, unpinned);
+    int64_t kept = fed > half ? kn_min(fed, room) : half;
+    return unpinned > kept ? unpinned - kept : 0;
 }
 
 static void set_length(KnSession *session, int64_t length, int64_t fed) {

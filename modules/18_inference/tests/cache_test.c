@@ -217,10 +217,11 @@ EXAMPLE(update, "too many tokens, a gradient and another window are refused") {
     update(cache, TOKENS(1, 2));
     expect_failure(update(cache, TOKENS(3, 4)), "3");
     forget_given();
-    KnKeysValues learning = {kn_set_requires_grad(TOKENS(1), true), TOKENS(1)};
-    KnKeysValues swapped = {learning.values, learning.keys}, plain = {TOKENS(1), TOKENS(1)};
-    expect_failure(kn_kv_cache_update(&cache->base, &second_layer, learning), "");
-    expect_failure(kn_kv_cache_update(&cache->base, &second_layer, swapped), "");
+    KnTensor *learning = kn_set_requires_grad(TOKENS(1), true), *fixed = TOKENS(1);
+    KnKeysValues keys_need_grad = {learning, fixed}, values_need_grad = {fixed, learning};
+    KnKeysValues plain = {fixed, fixed};
+    expect_failure(kn_kv_cache_update(&cache->base, &second_layer, keys_need_grad), "");
+    expect_failure(kn_kv_cache_update(&cache->base, &second_layer, values_need_grad), "");
     KnSelfAttention window_5 = {.module.type = "SelfAttention", .options.window = 5};
     kn_kv_cache_update(&kn_kv_cache_new(6, 0)->base, &window_5.module, plain);
     kn_kv_cache_update(&kn_kv_cache_new(6, 5)->base, &window_5.module, plain);
@@ -298,6 +299,17 @@ EXAMPLE(truncate, "a ring cannot go back to tokens that it has overwritten") {
     expect_bool(kn_kv_cache_truncate(cache, 3), false);
     expect_bool(kn_kv_cache_truncate(cache, 0), true);
     expect_int(cache->layers[0].oldest, 0);
+}
+
+EXAMPLE(truncate, "an overwritten token is still gone after going back and adding another") {
+    KnKvCache *cache = cache_of(4, 2);
+    update(cache, TOKENS(0, 1, 2, 3, 4, 5));
+    given("then truncate to 4");
+    expect_bool(kn_kv_cache_truncate(cache, 4), true);
+    expect_int(cache->layers[0].oldest, 2);
+    update(cache, TOKENS(9));
+    hint("oldest-recomputed");
+    expect_int(cache->layers[0].oldest, 2);
 }
 
 EXAMPLE(truncate, "if one layer cannot go back, none does") {

@@ -17,7 +17,7 @@ typedef struct {
     int n_calls, n_tokens;
     Call calls[MOST_CALLS]; ///< the first few
     int passes;             ///< how often one call uses the cache
-    bool ignores_last, returns_nothing;
+    bool ignores_last, returns_nothing, returns_a_batch;
     size_t scratch; ///< bytes that each call leaves in the innermost scope
 } Probe;
 
@@ -44,6 +44,8 @@ static inline KnTensor *probe_predict(KnModule *module, KnTensor *tokens, KnExtr
         cache->update(cache, module, (KnKeysValues){keys, keys});
     if (probe->returns_nothing)
         return NULL;
+    if (probe->returns_a_batch)
+        return filled(KN_SHAPE(2, last, VOCABULARY), KN_FLOAT32, 0);
     int64_t rows = probe->ignores_last ? count : last;
     KnTensor *logits = rows ? filled(KN_SHAPE(1, rows, VOCABULARY), KN_FLOAT32, 0) : NULL;
     for (int64_t i = 0; i < rows; i++)

@@ -2,10 +2,13 @@
 
 // Tokens are written as digits: "314" is the tokens 3, 1 and 4.
 static void feed(KnSession *session, const char *digits) {
-    given("feed %s", *digits ? digits : "nothing");
     int64_t tokens[64], count = 0;
-    for (; digits[count]; count++)
+    const char *list = "";
+    for (; digits[count]; count++) {
         tokens[count] = digits[count] - '0';
+        list = kn_scope_format("%s%s%c", list, count ? ", " : "", digits[count]);
+    }
+    given("feed the tokens [%s]", list);
     kn_feed(session, count ? tokens : NULL, count);
 }
 
@@ -183,7 +186,7 @@ SEEDED(feed, "what is dropped, and what stays cached, follow the header") {
         int64_t before = session->dropped, cached = draw_int(0, (int)(session->length - before));
         int64_t fed = 0;
         session->cached = cached;
-        given("(cached is %d)", (int)cached);
+        given("the test sets cached to %d", (int)cached);
         if (draw_int(0, 3)) {
             const char *digits = draw_digits(0, draw_bool() ? 2 : size + 1);
             fed = (int64_t)strlen(digits);
@@ -302,9 +305,11 @@ EXAMPLE(logits, "a request that cannot be met, and a model that misbehaves, are 
     in_training->model.module->training = true;
     probe_of(gives_all_logits)->ignores_last = true;
     probe_of(uses_a_layer_twice)->passes = 2;
-    KnSession *returns_null = ready();
+    KnSession *returns_null = ready(), *returns_a_batch_of_2 = ready();
+    probe_of(returns_a_batch_of_2)->returns_a_batch = true;
     probe_of(returns_null)->returns_nothing = true;
     expect_failure(kn_session_logits(returns_null, 1), "");
+    expect_failure(kn_session_logits(returns_a_batch_of_2, 1), "");
     expect_failure(kn_session_logits(in_training, 1), "");
     expect_failure(kn_session_logits(gives_all_logits, 1), "");
     expect_failure(kn_session_logits(uses_a_layer_twice, 1), "");
