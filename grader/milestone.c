@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "cache.h"
 #include "commands.h"
 #include "display/terminal.h"
 #include "options.h"
@@ -11,16 +12,17 @@
 
 typedef struct {
     const char *name, *summary;
-    ModuleSet needs; // the modules that must be the student's for it to be earned
-    ModuleSet links; // those, and the ones that it may borrow
+    const char *entry; // the student's own source file, or NULL
+    ModuleSet needs;   // the modules that must be the student's for it to be earned
+    ModuleSet links;   // those, and the ones that it may borrow
 } Milestone;
 
 static Milestone read_milestone(const char *path) {
     Milestone milestone = {.name = file_name(folder_of(path))};
     json_t *needs;
     json_error_t error;
-    if (json_unpack_ex(read_json(path), &error, JSON_STRICT, "{s:s, s:o}", "summary",
-                       &milestone.summary, "needs", &needs))
+    if (json_unpack_ex(read_json(path), &error, JSON_STRICT, "{s:s, s:o, s?s}", "summary",
+                       &milestone.summary, "needs", &needs, "entry", &milestone.entry))
         die("%s: %s", path, error.text);
     milestone.needs = stack_of(needs);
     return milestone;
@@ -97,6 +99,35 @@ void print_milestones(const char *folder) {
                kn_style(KN_PLAIN), milestone->summary);
 }
 
+// The entry starts as the milestone's baseline.c, with its function renamed, and is never replaced.
+static void start_entry(const Milestone *milestone, const char *path) {
+    const char *code = read_text(kn_format("milestones/%s/baseline.c", milestone->name));
+    const char *name = strstr(code, "train_baseline");
+    write_text(path, kn_format("%strain_entry%s", prefix_of(code, (size_t)(name - code)),
+                               name + strlen("train_baseline")));
+    printf("Made %s, a copy of the baseline, for you to change.\n\n", path);
+}
+
+// It is compiled by itself first, so that the compiler's messages are shown as the student's.
+static void add_entry(const Milestone *milestone, Recipe *recipe) {
+    const char *path = kn_option("ENTRY", milestone->entry);
+    if (!file_exists(path))
+        start_entry(milestone, path);
+    push(&recipe->files, path);
+    push(&recipe->includes, kn_format("milestones/%s", milestone->name));
+    push(&recipe->includes, "runtime");
+    for (const Module *module = NULL; (module = next_module(recipe->modules, module));)
+        push(&recipe->includes, kn_format("modules/%s", module->id));
+    Unit unit = {path, read_text(path), compiler_command(kn_option("RELEASE_FLAGS", "")),
+                 .includes = beside(path, recipe->includes)};
+    push_all(&unit.command, split_words(kn_option("STUDENT_WARNINGS", "")));
+    compile(&unit);
+    if (!unit.object)
+        die("%s does not compile:\n%s", path, unit.messages);
+    fputs(unit.messages, stdout);
+    setenv("KN_ENTRY", path, true);
+}
+
 static const char *build_milestone(const Milestone *milestone, ModuleSet own, const char *folder) {
     Recipe recipe = {.release = true, .modules = milestone->links};
     recipe.plain = option_is("KERNELS", "plain", "fast") ? recipe.modules : 0;
@@ -105,6 +136,8 @@ static const char *build_milestone(const Milestone *milestone, ModuleSet own, co
     push_all(&recipe.files, find_files(kn_format("milestones/%s/*.c", milestone->name)));
     push_all(&recipe.files, find_files("milestones/shared/*.c"));
     push(&recipe.includes, "milestones/shared");
+    if (milestone->entry)
+        add_entry(milestone, &recipe);
     return build_or_die(recipe);
 }
 

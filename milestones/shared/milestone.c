@@ -1,10 +1,12 @@
 #include "milestone.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <zlib.h>
 
 #include "display/terminal.h"
-#include "formats/file.h"
 #include "profile.h"
 
 void exit_with(const KnError *error) {
@@ -30,4 +32,24 @@ int report_gate(bool met, const char *format, ...) {
            kn_format_list(kn_scope_alloc, format, args));
     va_end(args);
     return met ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const char *unfinished_path(const char *milestone, const char *settings, const KnBytes *data,
+                            int count) {
+    const char *run = kn_scope_format("%s %llu %s", kn_option("FRAMEWORK", ""),
+                                      (unsigned long long)kn_option_seed(), settings);
+    uLong sum = crc32_z(0, (const Bytef *)run, strlen(run));
+    for (int i = 0; i < count; i++)
+        sum = crc32_z(sum, data[i].data, data[i].bytes);
+    return output_path(milestone, kn_scope_format("unfinished-%08lx.safetensors", sum));
+}
+
+const char *keep_model(const char *milestone, const char *checkpoint) {
+    const char *path = output_path(milestone, "model.safetensors");
+    if (rename(checkpoint, path) != 0) {
+        KnError error;
+        kn_file_error(&error, path, "%s", strerror(errno));
+        exit_with(&error);
+    }
+    return path;
 }

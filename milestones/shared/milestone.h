@@ -2,6 +2,7 @@
 /// the gate out itself, from the raw outputs of the framework under test.
 #pragma once
 
+#include "formats/file.h"
 #include "option.h"
 #include "runtime.h"
 
@@ -13,3 +14,11 @@ KN_NORETURN void exit_with(const KnError *error);
 
 /// Prints whether the gate is met, and what it asks. Returns main's exit status.
 KN_PRINTF(2) int report_gate(bool met, const char *format, ...);
+
+/// Where a run keeps its checkpoint until it ends. The name comes from the framework, the seed, the
+/// run's other `settings` and its `count` blocks of data, so only the same run ever finds it.
+const char *unfinished_path(const char *milestone, const char *settings, const KnBytes *data,
+                            int count);
+
+/// Renames the checkpoint of a run that has ended to model.safetensors, and returns that path.
+const char *keep_model(const char *milestone, const char *checkpoint);

@@ -1,0 +1,76 @@
+#!/bin/sh
+# The shakespeare milestone, for a few steps on short texts.
+# shellcheck source=tests/cli/harness.sh
+. tests/cli/harness.sh
+
+# train OPTION...: on $scratch/text, with steps small enough to take a few milliseconds.
+train() {
+    run make milestone NAME=shakespeare SRC=solutions DATA="$scratch/text" OUT="$scratch/out" \
+        CONTEXT=16 BATCH=2 "$@"
+}
+
+model() { echo "$scratch/$1/shakespeare/model.safetensors"; }
+
+test_a_text_in_any_language_is_learnt_however_it_was_saved() {
+    for _ in $(seq 150); do printf 'Größe, слово, 言葉 🙂\n'; done >"$scratch/clean"
+    train STEPS=40 DATA="$scratch/clean" OUT="$scratch/clean-out"
+    expect_success
+    expect_output '2850 characters of 15 kinds'
+    expect_output 'no position sees the future'
+    expect_output 'Attention in layer 3'
+    grep -q '言' "$scratch/clean-out/shakespeare/tokenizer.json" || fail 'no tokenizer was saved'
+    { printf '\357\273\277' && awk '{ printf "%s\r\n", $0 }' "$scratch/clean"; } >"$scratch/text"
+    train STEPS=40
+    expect_success
+    cmp "$(model out)" "$(model clean-out)"
+}
+
+test_an_untrained_model_misses_the_gate() {
+    head -c 5000 datasets/tinyshakespeare.txt >"$scratch/text"
+    train STEPS=1
+    expect_failure
+    expect_output 'Gate missed'
+}
+
+refuses() {
+    message=$1
+    shift
+    train "$@"
+    expect_failure
+    expect_output "$message"
+    [ ! -e "$scratch/out" ] || fail 'it started to train'
+}
+
+test_what_cannot_be_learnt_from_is_refused() {
+    refuses "$scratch/text"
+    : >"$scratch/text"
+    refuses 'has 0 characters'
+    printf 'a\000b' >"$scratch/text"
+    refuses 'is not UTF-8 text'
+    printf '%03000d' 0 >"$scratch/text"
+    refuses 'the number of different characters is 1'
+    head -c 3000 datasets/tinyshakespeare.txt >"$scratch/text"
+    refuses 'only 2700 characters train' CONTEXT=4096
+    refuses 'lower BATCH or CONTEXT' CONTEXT=1024 BATCH=1024
+    dd if=/dev/null of="$scratch/text" bs=1048576 seek=33 2>/dev/null
+    refuses 'limit'
+}
+
+# The second sample comes at a quarter of the steps, and so just after the checkpoint of step 250.
+test_an_interrupted_run_ends_with_the_same_bits() {
+    command -v pkill >/dev/null || skip 'no pkill'
+    head -c 5000 datasets/tinyshakespeare.txt >"$scratch/text"
+    train STEPS=1004 OUT="$scratch/whole"
+    : >"$output"
+    make milestone NAME=shakespeare SRC=solutions DATA="$scratch/text" OUT="$scratch/out" \
+        CONTEXT=16 BATCH=2 STEPS=1004 >"$output" 2>&1 &
+    while kill -0 $! 2>/dev/null && ! grep -q 'After step 251' "$output"; do sleep 0.02; done
+    pkill -P "$(pgrep -P $! || echo $!)" || true
+    wait $! || true
+    [ ! -e "$(model out)" ] || skip 'the run ended before it could be stopped'
+    train STEPS=1004
+    expect_output 'Carrying on from step'
+    cmp "$(model out)" "$(model whole)"
+}
+
+run_tests
