@@ -53,9 +53,12 @@ KnTensor *kn_distillation_loss(KnTensor *student, KnTensor *teacher, KnTensor *t
 ///
 /// Each "Linear" first gives way to the layer that `state` has under its path: a QuantizedLinear if
 /// there is a "block", a SparseLinear if there are "row_starts", a HalfLinear if "weight" has a
-/// 16-bit float type. The rest is as in kn_load_state_dict.
+/// 16-bit float type. The new layer is on the old one's device, wherever `state` is. The rest is as
+/// in kn_load_state_dict.
 ///
-/// If `state` does not fit, or its block is not one, or its CSR tensors do not pass
-/// kn_csr_is_valid, the result is false, `error` names the layer's path, and the model has the
-/// layers and values that it had before. It fails as kn_replace_layers does.
+/// A state is refused if it does not fit the model, if a "block" is not an int64 scalar that passes
+/// kn_is_block, or if CSR tensors do not pass kn_csr_is_valid. Then the result is false, `error`
+/// names the layer's path, and the model has the layers and values that it had before.
+///
+/// Fails as kn_replace_layers does.
 bool kn_load_compressed(KnModule *model, const KnDict *state, KnError *error);

@@ -37,7 +37,8 @@ void kn_int8_panel(const KnInt8Panel *p);
 
 // Exercise: int8_matmul
 
-/// Kernel: the whole product, with the panels shared among threads.
+/// Kernel: the whole product. As in module 12, it asks kn_threads_for, with its own estimate of the
+/// work, and the threads that it is given share the panels with kn_my_share.
 ///
 ///   out           float32 (..., out): as many rows as x, perhaps none
 ///   x, x_scales   a KnQuantized of (rows, n), where n is a multiple of 4, from 4 up

@@ -4,7 +4,8 @@
 /// The choosing is done once, so it may be done on the CPU (kn_cpu_elements) whatever the device.
 #pragma once
 
-#include "layers.h"
+#include "replace.h"
+#include "training.h"
 
 // Exercise: mask
 
@@ -26,7 +27,8 @@ KnTensor *kn_magnitude_mask(const KnTensor *weight, double amount);
 /// first's weight have the least Euclidean length, as in torch.nn.utils.prune.ln_structured.
 ///
 /// Both weights, and first's bias if it has one, are replaced by smaller row-major parameters,
-/// which keep their order and their requires_grad. Ties end, and an optimizer must be made afresh.
+/// which keep their order and their requires_grad. Any other layer that shared one keeps the old
+/// tensor, and an optimizer must be made afresh.
 ///
 /// Fails, and changes nothing, unless they are two different "Linear" layers whose sizes fit, and
 /// `amount` is from 0 to 1 and leaves at least one output.

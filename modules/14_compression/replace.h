@@ -15,7 +15,8 @@ typedef KnModule *KnReplacer(KnModule *layer, const char *path, void *context);
 
 /// Offers each module below `model` that has no children to `replacer`, in the order of
 /// kn_named_modules, and returns how many it replaced. A layer with several paths is offered once,
-/// under the first, and its replacement stands at all of them. That takes over the layer's mode.
+/// under the first, and its replacement stands at all of them. The replacement, with any children
+/// that it has, takes the old layer's mode (kn_train), and is not offered in its turn.
 ///
 /// Each call has a scope of its own, and the old layer is let go before the next. So it is freed at
 /// once, unless something else holds it, such as the scope in which it was made.
@@ -38,10 +39,9 @@ static inline bool kn_is_linear(const KnModule *layer) {
 
 /// kn_module_new with no destructor, for a struct that starts with a KnFrozenLinear, whose sizes it
 /// sets from the shape of a weight. Unless `bias` is NULL, a float32 copy of it, which may be of
-/// any dtype that kn_convert takes, is the buffer "bias".
+/// any dtype that kn_convert takes, is the buffer "bias", on the same device.
 ///
-/// Fails, with the shape at fault, unless `weight` is (out, in), both at least 1, and bias is
-/// (out).
+/// Fails, with the shape at fault, unless `weight` is (out, in), both 1 or more, and bias is (out).
 void *kn_frozen_linear_new(size_t bytes, const char *type, KnForward *forward, KnShape weight,
                            const KnTensor *bias);
 
@@ -63,4 +63,5 @@ KnTensor *kn_frozen_output(const KnFrozenLinear *layer, const KnTensor *x);
 /// Fails as kn_frozen_linear_new and kn_convert do, or unless kn_is_half(dtype).
 KnModule *kn_half_linear_new(const KnTensor *weight, const KnTensor *bias, KnDType dtype);
 
+/// See the top of this file. Like model.to(dtype), for the weights of the Linear layers alone.
 int kn_halve_model(KnModule *model, KnDType dtype);

@@ -44,11 +44,11 @@ KN_KERNEL(sparse_matmul);
 // Exercise: sparse_layer
 
 /// A KnFrozenLinear of type "SparseLinear" for a weight of `shape`. Its buffers "values", "columns"
-/// and "row_starts" are copies of csr's tensors.
+/// and "row_starts" are copies of csr's tensors, on their device.
 ///
 /// Fails as kn_frozen_linear_new does, or unless kn_csr_is_valid.
 KnModule *kn_sparse_linear_new(KnCsr csr, KnShape shape, const KnTensor *bias);
 
-/// See replace.h. Each layer keeps the part of its weight that kn_magnitude_mask leaves, less any
-/// zeros. So an amount of 0 suits a model that was pruned while it trained.
+/// See replace.h. Each layer stores the elements of its weight where kn_magnitude_mask is 1, less
+/// any zeros, and no others. So an amount of 0 suits a model that was pruned while it trained.
 int kn_prune_model(KnModule *model, double amount);

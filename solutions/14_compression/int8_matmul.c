@@ -41,17 +41,33 @@ KN_INLINE void add_block(KnVec totals[][VECTORS], const KnInt8Panel *p, int64_t 
                          int64_t b, int64_t blocks) {
     KnIntVec dots[KN_INT8_ROWS][VECTORS];
     KN_UNROLL
-    for (int i = 0; i < rows * VECTORS; i++)
-        dots[i / VECTORS][i % VECTORS] =
-            p->starts[(top + i / VECTORS) * blocks + b] + (KnIntVec){0};
+    for (int r = 0; r < rows; r++) {
+        KN_UNROLL
+        for (int v = 0; v < VECTORS; v++)
+            dots[r][v] = p->starts[(top + r) * blocks + b] + (KnIntVec){0};
+    }
     for (int64_t k = b * p->block, end = kn_min(k + p->block, p->n); k < end; k += 4)
         add_step(dots, rows, p->x + top * p->n + k, p->n, p->w + k * KN_PANEL);
     KN_UNROLL
-    for (int i = 0; i < rows * VECTORS; i++) {
-        int64_t r = i / VECTORS, v = i % VECTORS;
-        KnVec w_scales = kn_vec_load(p->w_scales + b * KN_PANEL + v * KN_LANES);
-        totals[r][v] +=
-            kn_vec_from_ints(dots[r][v]) * w_scales * p->x_scales[(top + r) * blocks + b];
+    for (int r = 0; r < rows; r++) {
+        float x_scale = p->x_scales[(top + r) * blocks + b];
+        KN_UNROLL
+        for (int64_t v = 0; v < VECTORS; v++) {
+            KnVec w_scales = kn_vec_load(p->w_scales + b * KN_PANEL + v * KN_LANES);
+            totals[r][v] += kn_vec_from_ints(dots[r][v]) * w_scales * x_scale;
+        }
+    }
+}
+
+// A narrow panel has lanes, or whole vectors, with no bias and no place in `out`.
+KN_INLINE void store_row(const KnInt8Panel *p, int64_t r, const KnVec totals[VECTORS]) {
+    KN_UNROLL
+    for (int64_t v = 0; v < VECTORS; v++) {
+        int64_t j = v * KN_LANES, left = p->columns - j;
+        if (left <= 0)
+            continue;
+        KnVec bias = p->bias ? kn_vec_load_part(p->bias + j, left) : (KnVec){0};
+        kn_vec_store_part(p->out + r * p->out_stride + j, totals[v] + bias, left);
     }
 }
 
@@ -62,16 +78,11 @@ KN_INLINE void tile(const KnInt8Panel *p, int64_t top, int rows) {
     for (int64_t b = 0; b < blocks; b++)
         add_block(totals, p, top, rows, b, blocks);
     KN_UNROLL
-    for (int i = 0; i < rows * VECTORS; i++) {
-        int64_t r = i / VECTORS, v = i % VECTORS, j = v * KN_LANES;
-        if (j >= p->columns)
-            continue;
-        KnVec bias = p->bias ? kn_vec_load_part(p->bias + j, p->columns - j) : (KnVec){0};
-        kn_vec_store_part(p->out + (top + r) * p->out_stride + j, totals[r][v] + bias,
-                          p->columns - j);
-    }
+    for (int r = 0; r < rows; r++)
+        store_row(p, top + r, totals[r]);
 }
 
+// The rows after the last whole tile go in pairs, which still share each load of the weight.
 void kn_int8_panel(const KnInt8Panel *p) {
     int64_t top = 0;
     for (; top + KN_INT8_ROWS <= p->rows; top += KN_INT8_ROWS)
@@ -114,6 +125,7 @@ void kn_int8_matmul_cpu(KnTensor *out, const KnTensor *x, const KnTensor *x_scal
                          .w_scales = kn_data(w_scales),
                          .bias = bias ? kn_data(bias) : NULL};
     find_starts(starts, &first);
+    // The work is reckoned as one float for four codes, and as much again for every four rows.
 #pragma omp parallel num_threads(kn_threads_for(kn_numel(w->shape) / 4 * (1 + first.rows / 4)))
     {
         KnRange mine = kn_my_share(first.out_stride, KN_PANEL);

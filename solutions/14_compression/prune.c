@@ -2,9 +2,6 @@
 
 #include <stdlib.h>
 
-#include "replace.h"
-#include "training.h"
-
 // Without their signs, floats are in the order of their bits. All NaNs share the last place.
 static uint32_t rank_of(float score) {
     return isnan(score) ? UINT32_MAX : kn_bits_of(fabsf(score));

@@ -14,11 +14,10 @@ static float largest_magnitude(const float *x, int64_t count) {
     return kn_float_of(largest);
 }
 
-// Floats near 1.5 × 2^23 are 1 apart, so adding that rounds, and leaves the integer in the low
-// bits.
+// Floats near 1.5 × 2^23 are 1 apart, so adding that rounds x into the low bits.
 static int8_t nearest_code(float x) {
-    float clamped =
-        kn_float_of(kn_choose(fabsf(x) > 127, kn_bits_of(copysignf(127, x)), kn_bits_of(x)));
+    float limit = copysignf(127, x);
+    float clamped = kn_float_of(kn_choose(fabsf(x) > 127, kn_bits_of(limit), kn_bits_of(x)));
     return (int8_t)kn_bits_of(clamped + 0x1.8p23F);
 }
 
@@ -39,7 +38,7 @@ void kn_quantize_cpu(KnTensor *codes, KnTensor *scales, const KnTensor *x, int64
     int64_t rows = x->shape.size[0], n = x->shape.size[1];
     int8_t *to = kn_data(codes);
     const float *from = kn_data(x);
-#pragma omp parallel num_threads(kn_threads_for(rows *n))
+#pragma omp parallel num_threads(kn_threads_for(kn_numel(x->shape)))
     {
         KnRange mine = kn_my_share(rows, 1);
         float *scale = (float *)kn_data(scales) + mine.begin * scales->shape.size[1];

@@ -1,7 +1,5 @@
 #include "sparse.h"
 
-#include "training.h"
-
 // A KnCsr's elements, on plain pointers.
 typedef struct {
     float *values;
@@ -94,6 +92,7 @@ KN_INLINE Four gather(const float *x, const int32_t *columns) {
     return (Four){x[(uint32_t)a], x[a >> 32], x[(uint32_t)b], x[b >> 32]};
 }
 
+// Output j for one row of x: four entries at a time, and then the three or fewer that are left.
 KN_INLINE float sparse_dot(Entries w, int64_t j, const float *x) {
     Four sum = {0}, values;
     int64_t e = w.starts[j], end = w.starts[j + 1];
@@ -209,6 +208,7 @@ static KnModule *pruned(KnModule *layer, const char *path, void *amount) {
     if (!kn_is_linear(layer))
         return NULL;
     const KnTensor *weight = kn_get_parameter(layer, "weight");
+    // Multiplying by the mask would not do, since 0 × infinity is NaN.
     KnTensor *stays = kn_cast(kn_magnitude_mask(weight, *(double *)amount), KN_BOOL);
     KnTensor *kept = kn_raw_where(stays, weight, kn_full(KN_SCALAR, 0, KN_FLOAT32, weight->device));
     return kn_sparse_linear_new(kn_to_csr(kept), weight->shape,

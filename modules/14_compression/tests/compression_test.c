@@ -15,6 +15,7 @@ EXAMPLE(distill, "the teacher learns nothing, and large logits stay finite") {
     KnTensor *student = shown("student", leaf(floats(KN_SHAPE(1, 2), -200, 200)));
     KnTensor *teacher = shown("teacher", leaf(floats(KN_SHAPE(1, 2), 200, -200)));
     KnTensor *loss = kn_distillation_loss(student, teacher, NULL, 1, 1);
+    suspect("log-of-softmax", scalar(INFINITY));
     expect_tensor(loss, scalar(400));
     kn_backward(loss);
     hint("teacher-learns");
@@ -131,6 +132,14 @@ SEEDED(load, "any mixture of layers loads from a state on the CPU, wherever the 
     kn_set_grad_enabled(false);
     KnTensor *x = draw_tensor(.shape = KN_SHAPE(2, in)), *want = kn_forward(model, x);
     expect_loaded(fresh, kn_state_dict(kn_to(model, KN_CPU)));
+    KnDict *loaded = kn_state_dict(fresh);
+    hint("left-on-the-cpu");
+    for (int i = 0; i < loaded->count; i++) {
+        const KnTensor *t = loaded->entries[i].value;
+        expect(t->device == x->device, "%s is on device %s, and the model was on %s",
+               loaded->entries[i].name, kn_device_name(t->device), kn_device_name(x->device));
+    }
+    hint(NULL);
     expect_tensor_within(kn_forward(fresh, x), want, EXACT);
-    emit_number("tensors", kn_state_dict(fresh)->count);
+    emit_number("tensors", loaded->count);
 }

@@ -76,7 +76,9 @@ EXAMPLE(calibrate, "the range is the largest magnitude in any batch, and then st
     expect_number(range_of(layer), 127);
     KnTensor *x = shown("x", floats(KN_SHAPE(2), 500, 1));
     expect_tensor(kn_forward(layer, x), floats(KN_SHAPE(2), 127, 1));
+    given("then it is calibrated again, on no batches");
     kn_calibrate(layer, (KnTensors){0});
+    suspect_number("old-maximum-kept", 127);
     expect_number(range_of(layer), 0);
 }
 
@@ -89,6 +91,7 @@ EXAMPLE(calibrate, "an earlier calibration has no effect") {
     expect_number(range_of(second), 100);
     given("and then on [2, 1]");
     kn_calibrate(model, KN_TENSORS(floats(KN_SHAPE(2), 2, 1)));
+    suspect_number("old-maximum-kept", 100);
     expect_number(range_of(second), 2);
 }
 
@@ -127,5 +130,8 @@ SEEDED(calibrate, "a layer behind one that learns sees its own inputs, with reco
     expect_bool(kn_is_grad_enabled(), recording);
     expect_bool(layer->training, true);
     expect_number(range_of(layer), largest);
+    hint("range-on-the-cpu");
+    expect_text(kn_device_name(kn_get_buffer(layer, "input_range")->device),
+                kn_device_name(test_device()));
     emit_number("range", range_of(layer));
 }

@@ -135,8 +135,8 @@ SEEDED(int8_plain, "it is the product of the numbers that the codes stand for") 
 }
 
 EXAMPLE(int8_tile, "each block's sum begins at its start") {
-    hint("starts-ignored");
     float out = paper_example(kn_int8_panel, 0);
+    hint("starts-ignored");
     expect_number(out, 156);
     forget_given();
     given("both starts are 1 more than kn_dot_start gives");
@@ -158,18 +158,33 @@ static KnTensor *product(Problem p, KnShape shape) {
     return out;
 }
 
+static Problem all_alike(int64_t outputs) {
+    int64_t panels = kn_count_blocks(outputs, KN_PANEL);
+    return (Problem){.block = 4,
+                     .x = filled(KN_SHAPE(1, 4), KN_INT8, 1),
+                     .x_scales = filled(KN_SHAPE(1, 1), KN_FLOAT32, 1),
+                     .w = filled(KN_SHAPE(panels, 1, KN_PANEL, 4), KN_INT8, 2),
+                     .w_scales = filled(KN_SHAPE(panels, 1, KN_PANEL), KN_FLOAT32, 1),
+                     .bias = counting(KN_SHAPE(outputs))};
+}
+
 EXAMPLE(int8_matmul, "33 outputs take two panels, each with its own part of the bias") {
     given("four codes of x are 1, all of w's are 2, every scale is 1, and the bias is 0, 1, 2...");
-    Problem p = {.block = 4,
-                 .x = filled(KN_SHAPE(1, 4), KN_INT8, 1),
-                 .x_scales = filled(KN_SHAPE(1, 1), KN_FLOAT32, 1),
-                 .w = filled(KN_SHAPE(2, 1, KN_PANEL, 4), KN_INT8, 2),
-                 .w_scales = filled(KN_SHAPE(2, 1, KN_PANEL), KN_FLOAT32, 1),
-                 .bias = counting(KN_SHAPE(33))};
+    Problem p = all_alike(33);
     KnTensor *out = product(p, KN_SHAPE(33));
     if (get(out, 32) == 8)
         hint("first-panel-again");
     expect_tensor(out, kn_add_scalar(p.bias, 8));
+}
+
+EXAMPLE(int8_matmul, "given two threads, each takes a share of the panels") {
+    given("one row of four codes, and 128 outputs");
+    Problem p = all_alike(128);
+    use_threads(2);
+    (void)kn_threads_were_used();
+    product(p, KN_SHAPE(128));
+    hint("panels-not-shared");
+    expect(kn_threads_were_used() || kn_threads_for(0) == 1, "only the first thread took a share");
 }
 
 SEEDED(int8_matmul, "any number of panels is right, with the same bits on any threads") {

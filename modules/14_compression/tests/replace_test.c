@@ -42,6 +42,22 @@ EXAMPLE(replace, "each old layer is freed before the next is offered") {
            (long long)before);
 }
 
+static KnModule *wrapped_flatten(KnModule *layer, const char *path, void *context) {
+    KnModule *inner = flatten_for_linear(layer, path, context);
+    return inner ? kn_sequential_new(KN_MODULES(inner)) : NULL;
+}
+
+EXAMPLE(replace, "a replacement's children take the old layer's mode, and are not offered") {
+    given("model = Sequential(Linear), in eval mode, and the answer is Sequential(Flatten)");
+    KnModule *model = kn_eval(kn_sequential_new(KN_MODULES(kn_linear_new(1, 1, true))));
+    Log offered = {0};
+    kn_replace_layers(model, wrapped_flatten, &offered);
+    expect_text(offered.paths, "0");
+    KnModule *flatten = kn_get_submodule(model, "0.0");
+    hint("mode-not-passed-on");
+    expect_bool(flatten->training, false);
+}
+
 EXAMPLE(replace, "a model without children fails") {
     expect_failure(kn_replace_layers(kn_linear_new(1, 1, true), flatten_for_linear, &(Log){0}), "");
 }

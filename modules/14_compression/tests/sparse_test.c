@@ -38,8 +38,8 @@ static void expect_invalid(KnTensor *values, KnTensor *columns, KnTensor *row_st
 EXAMPLE(csr, "tensors that would send the product astray are not valid") {
     KnCsr good = pictured();
     expect_bool(kn_csr_is_valid(good, KN_SHAPE(3, 4)), true);
-    expect_bool(kn_csr_is_valid(good, KN_SHAPE(3, 4, 1)), false);
     hint("indices-trusted");
+    expect_bool(kn_csr_is_valid(good, KN_SHAPE(3, 4, 1)), false);
     KnTensor *columns[] = {int32s(1, 4, 0),
                            int32s(1, 3, -1),
                            int32s(3, 1, 0),
@@ -148,6 +148,15 @@ EXAMPLE(sparse_layer, "a model that is pruned by 90% keeps a tenth of each weigh
     expect_int(kn_prune_model(model, 0.9), 2);
     expect_shape(kn_get_buffer(model, "0.values")->shape, KN_SHAPE(10));
     expect_shape(kn_get_buffer(model, "2.0.values")->shape, KN_SHAPE(3));
+}
+
+EXAMPLE(sparse_layer, "a weight that is pruned is not stored, even if it is infinite") {
+    KnTensor *weight = shown("weight", floats(KN_SHAPE(1, 2), INFINITY, -INFINITY));
+    given("amount = 0.5");
+    KnModule *model = kn_sequential_new(KN_MODULES(linear_of(weight, NULL)));
+    kn_prune_model(model, 0.5);
+    hint("pruned-by-multiplying");
+    expect_tensor(kn_get_buffer(model, "0.values"), floats(KN_SHAPE(1), -INFINITY));
 }
 
 EXAMPLE(sparse_layer, "tensors of another matrix, and an x that needs a gradient, fail") {
