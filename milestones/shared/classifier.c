@@ -23,7 +23,7 @@ KnModule *mlp_new(KnShape widths) {
     return kn_sequential_new((KnModules){count, layers});
 }
 
-static KnDataset *dataset_of(Examples examples) {
+KnDataset *dataset_of(Examples examples) {
     return kn_tensor_dataset(kn_from_array(examples.x),
                              kn_cast(kn_from_array(examples.y), KN_INT64));
 }

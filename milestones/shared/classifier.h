@@ -8,6 +8,9 @@
 /// Flatten, then a linear layer from each width to the next, with ReLUs between them.
 KnModule *mlp_new(KnShape widths);
 
+/// The examples as they are, with their labels as int64.
+KnDataset *dataset_of(Examples examples);
+
 typedef struct {
     const char *name; ///< the milestone's
     Task task;

@@ -139,6 +139,20 @@ static KnCost scatter_add_cost(const KnLaunch *launch, KnCost usual) {
     return usual;
 }
 
+// Module 14's products. Each output of this one is a sum over a whole row of codes.
+static KnCost int8_matmul_cost(const KnLaunch *launch, KnCost usual) {
+    int64_t terms = kn_tensor_argument(launch, "x")->shape.size[1];
+    usual.flops = 2 * kn_numel(kn_tensor_argument(launch, "out")->shape) * terms;
+    return usual;
+}
+
+// Each row of x meets each stored entry once. The zeros that are skipped count for nothing.
+static KnCost sparse_matmul_cost(const KnLaunch *launch, KnCost usual) {
+    int64_t rows = kn_tensor_argument(launch, "x")->shape.size[0];
+    usual.flops = 2 * rows * kn_numel(kn_tensor_argument(launch, "values")->shape);
+    return usual;
+}
+
 // Whatever can stop the program, or needs threads, is done here: an exit handler may not exit.
 __attribute__((constructor)) static void start_profile(void) {
     if (!kn_option_number("PROFILE", 0, 0, 1))
@@ -151,6 +165,8 @@ __attribute__((constructor)) static void start_profile(void) {
     kn_set_fail_handler(fail_without_report);
     kn_register_cost("gather", gather_cost);
     kn_register_cost("scatter_add", scatter_add_cost);
+    kn_register_cost("int8_matmul", int8_matmul_cost);
+    kn_register_cost("sparse_matmul", sparse_matmul_cost);
     profiler = kn_profiler_new(TIMELINE_EVENTS);
     kn_profiler_start(profiler);
     atexit(finish_profile);

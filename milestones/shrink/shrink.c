@@ -134,11 +134,6 @@ static int gate(const Figures *f) {
                        MOST_PER_CENT_OF_BYTES);
 }
 
-static KnDataset *pictures(Examples examples) {
-    KnTensor *labels = kn_cast(kn_from_array(examples.y), KN_INT64);
-    return kn_tensor_dataset(kn_from_array(examples.x), labels);
-}
-
 int main(void) {
     Task task = fashion_mnist();
     kn_manual_seed(kn_option_seed());
@@ -146,9 +141,9 @@ int main(void) {
     run_classifier((Classifier){NAME, task, model, .epochs = 6, .batch_size = 128, .lr = 2e-3});
     kn_set_grad_enabled(false);
 
-    KnDataset *train = pictures(task.train);
+    KnDataset *train = dataset_of(task.train);
     KnTransforms standard = {.normalize = kn_channel_stats(train)};
-    KnDataset *test = kn_transformed(pictures(task.test), standard);
+    KnDataset *test = kn_transformed(dataset_of(task.test), standard);
     KnTensor *images = kn_fetch(test, kn_arange(test->length), (KnRandom){0}).x;
     Original original = {model, kn_transformed(train, standard)};
     Figures figures;

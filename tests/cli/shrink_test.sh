@@ -5,10 +5,14 @@
 
 bytes_of() { wc -c <"$scratch/out/shrink/$1.safetensors"; }
 
-test_every_version_is_smaller_and_int8_meets_the_gate() {
+shrink() {
     scripts/fetch-fashion-mnist --offline >/dev/null 2>&1 || skip 'Fashion-MNIST is not installed'
-    run make milestone NAME=shrink SRC=solutions EPOCHS=1 OUT="$scratch/out"
+    run make milestone NAME=shrink SRC=solutions EPOCHS=1 OUT="$scratch/out" "$@"
     expect_success
+}
+
+test_every_version_is_smaller_and_int8_meets_the_gate() {
+    shrink
     expect_output 'Gate met'
     expect_output 'on the Pareto front'
     for version in int8 calibrated sparse narrow distilled; do
@@ -19,6 +23,14 @@ test_every_version_is_smaller_and_int8_meets_the_gate() {
     command -v gnuplot >/dev/null || return 0
     for picture in size latency; do
         [ -s "$scratch/out/shrink/$picture.png" ] || fail "no $picture.png"
+    done
+}
+
+test_a_profile_counts_the_arithmetic_of_both_compressed_products() {
+    shrink PROFILE=1
+    for kernel in int8_matmul sparse_matmul; do
+        awk -v kernel=$kernel '$1 == kernel && $6 != "-" { found = 1 } END { exit !found }' \
+            "$output" || fail "$kernel has no GFLOP/s"
     done
 }
 
