@@ -4,9 +4,14 @@
 #include "options.h"
 #include "process.h"
 
+// What a student has by then, needed or not: from module 12 on, that includes the fast kernels.
+static ModuleSet modules_up_to(const Module *module) {
+    return module->stack | (all_modules() & ((1U << module->number) - 1));
+}
+
 bool costs_command(void) {
     const Module *module = module_named(kn_option("MODULE", ""));
-    Recipe recipe = {.release = true, .modules = module->stack};
+    Recipe recipe = {.release = true, .modules = modules_up_to(module)};
     recipe.folders[module->number] = kn_option("SRC", NULL) ? source_option() : NULL;
     recipe.plain = option_is("KERNELS", "plain", "fast") ? recipe.modules : 0;
     push(&recipe.files, kn_format("book/costs/%s.c", module->id));
