@@ -69,6 +69,16 @@ bool kn_ir_is_elementwise(const KnInstruction *instruction) {
     return instruction->kind >= KN_IR_COPY;
 }
 
+bool kn_ir_is_slow(const KnInstruction *instruction) {
+    enum { LAST_MAP = 1, FIRST_ACTIVATION = 1, FIRST_BACKWARD = 3 }; // log, sigmoid and silu
+    switch (instruction->kind) {
+    case KN_IR_MAP: return instruction->variant <= LAST_MAP;
+    case KN_IR_ACTIVATION: return instruction->variant >= FIRST_ACTIVATION;
+    case KN_IR_ACTIVATION_BACKWARD: return instruction->variant >= FIRST_BACKWARD;
+    default: return false;
+    }
+}
+
 bool kn_ir_same_loop(const KnIr *ir, int a, int b) {
     const KnInstruction *x = &ir->at[a], *y = &ir->at[b];
     return x->stage == y->stage && kn_ir_is_elementwise(x) && kn_ir_is_elementwise(y) &&

@@ -29,7 +29,7 @@ KN_PRINTF(2) void kn_append(KnString *text, const char *format, ...);
 /// if it has one, and `args` are the tensors that it reads, in order.
 typedef enum {
     KN_IR_INPUT,    ///< the program's input number `variant`, which has these `strides`
-    KN_IR_CONSTANT, ///< every element is `scalar`; never -0, whose sign fill may drop
+    KN_IR_CONSTANT, ///< every element is `scalar`: 0 or 1 for a bool, and never -0
     KN_IR_VIEW,     ///< args[0]'s memory under `strides`, from `offset` after its first element
     KN_IR_MATMUL,   ///< does not accumulate
     KN_IR_REDUCE,
@@ -86,6 +86,10 @@ int kn_ir_add(KnIr *ir, KnInstruction instruction);
 void kn_ir_output(KnIr *ir, int value);
 
 bool kn_ir_is_elementwise(const KnInstruction *instruction);
+
+/// Whether its op_ function (kn_ir_prelude) holds an exp or a log: dozens of steps, each of which
+/// waits for the one before.
+bool kn_ir_is_slow(const KnInstruction *instruction);
 
 /// Whether one loop computes both values: they are elementwise, with the same stage and shape.
 bool kn_ir_same_loop(const KnIr *ir, int a, int b);

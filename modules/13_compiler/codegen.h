@@ -17,8 +17,8 @@
 ///   - The code includes no header, and the same program always gives the same text.
 ///
 /// For speed, which is not graded: merge dimensions where every operand allows it, put
-/// `#pragma omp simd` on the innermost loop, and share the outermost between threads from
-/// KN_PARALLEL_ELEMENTS on.
+/// `#pragma omp simd` on the innermost loop, share the outermost between threads from
+/// KN_PARALLEL_ELEMENTS on, and split a long body as the chapter shows.
 void kn_generate_c(KnString *code, const KnIr *ir);
 
 enum { KN_PARALLEL_ELEMENTS = 1 << 16 };

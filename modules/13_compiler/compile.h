@@ -27,8 +27,9 @@ void kn_optimize(KnIr *ir, FILE *log);
 /// becomes part of the program and must not change. Pass what changes as a tensor among the inputs.
 KnCompiled *kn_compile(KnFunction *f, void *context);
 
-/// f(inputs, context), up to rounding. The result is a tensor of its own, even where f returns an
-/// input. Nothing else that the call makes is left alive, but the program in `programs`.
+/// f(inputs, context), up to rounding. The result is a new KnTensor even where f returns an input,
+/// whose storage it may then share. Nothing else that the call makes is left alive, but the program
+/// in `programs`.
 ///
 /// It traces, optimises and builds unless an earlier call had the same number of inputs, each with
 /// the same dtype, shape, strides, device and kn_needs_grad, and recording on or off alike. Offsets
@@ -45,4 +46,5 @@ KnTensor *kn_call(KnCompiled *compiled, KnTensors inputs);
 ///
 /// The rule runs the program of kn_trace_backward, which is optimised and cached as the forward one
 /// is, the gradient's strides being part of its key. An input that f gives no gradient gets none.
+/// Only the gradients that are awaited are traced, and recording is off again afterwards.
 void kn_call_backward(const KnNode *node, KnTensor *grad, KnTensor **grads);

@@ -10,7 +10,8 @@
 // Exercise: fold
 
 /// Turns each view or elementwise instruction whose args are all constants, or become so, into a
-/// KN_IR_CONSTANT of its shape and dtype. The memory that it uses does not grow with the shapes.
+/// row-major KN_IR_CONSTANT of its shape and dtype. The memory that it uses does not grow with the
+/// shapes.
 ///
 /// One whose elements would be -0 stays as it is, since a constant cannot be -0.
 void kn_fold_constants(KnIr *ir);

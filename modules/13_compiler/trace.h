@@ -34,7 +34,7 @@ KnTensor *kn_stand_in(const KnTensor *t);
 ///
 /// f may take any views, overwrite the whole of a tensor that it made, and launch fill, copy, cast,
 /// map, zip, compare, where, reduce, matmul (accumulating too), activation and activation_backward.
-/// A fill with -0 becomes the constant 0.
+/// A fill with -0 becomes the constant 0, and a fill of bools becomes 0 or 1.
 ///
 /// Whatever a program could not repeat is refused. It fails if f
 ///   - launches another kernel, which the message names;
@@ -46,7 +46,7 @@ KnTensor *kn_stand_in(const KnTensor *t);
 ///   - draws from the default generator;
 ///   - has a tensor that is neither float32 nor bool, as kn_ir_add does.
 ///
-/// After a failure and kn_scope_unwind, no observer is left watching.
+/// After a failure, f's own too, and kn_scope_unwind, no observer is left watching.
 KnIr *kn_trace(KnFunction *f, KnTensors inputs, void *context, bool *differentiable);
 
 // Exercise: trace_backward

@@ -1,5 +1,9 @@
 #include "codegen.h"
 
+// A loop works through tiles of its innermost dimension, in one or more parts for each tile. Values
+// pass between parts in arrays on the stack, so a program with too many is not split.
+enum { TILE = 256, MOST_VALUES_TO_SPLIT = 256 };
+
 // What one loop does with each value.
 typedef enum { UNUSED, LITERAL, LOADED, COMPUTED } Role;
 
@@ -7,6 +11,8 @@ typedef struct {
     const KnIr *ir;
     KnShape shape;
     Role *roles;
+    int *parts; // for each computed value, the part that computes it
+    int n_parts;
     KnDims dims; // one for each nested `for`: the innermost of the dimensions that it merges
     int64_t lengths[KN_MAX_DIMS];
 } Loop;
@@ -40,10 +46,23 @@ static void plan_nest(Loop *loop) {
         dims->at[dims->count - 1] = d;
         loop->lengths[dims->count - 1] *= loop->shape.size[d];
     }
+    if (dims->count == 0) // a single element
+        loop->lengths[dims->count++] = 1;
+}
+
+// A processor overlaps iterations only if they are short, so a part holds one slow instruction.
+static void plan_parts(Loop *loop) {
+    int slow = 0;
+    for (int v = 0; v < loop->ir->count && loop->ir->count <= MOST_VALUES_TO_SPLIT; v++) {
+        slow += loop->roles[v] == COMPUTED && kn_ir_is_slow(&loop->ir->at[v]);
+        loop->parts[v] = slow > 0 ? slow - 1 : 0;
+    }
+    loop->n_parts = slow > 0 ? slow : 1;
 }
 
 static Loop plan_loop(const KnIr *ir, int first) {
-    Loop loop = {ir, ir->at[first].shape, .roles = kn_scope_alloc(ir->count * sizeof(Role))};
+    Loop loop = {ir, ir->at[first].shape, .roles = kn_scope_alloc(ir->count * sizeof(Role)),
+                 .parts = kn_scope_alloc(ir->count * sizeof(int))};
     for (int v = first; v < ir->count; v++) {
         if (!kn_ir_same_loop(ir, first, v))
             continue;
@@ -55,7 +74,28 @@ static Loop plan_loop(const KnIr *ir, int first) {
         }
     }
     plan_nest(&loop);
+    plan_parts(&loop);
     return loop;
+}
+
+static bool computes(const Loop *loop, int part, int v) {
+    return loop->roles[v] == COMPUTED && loop->parts[v] == part;
+}
+
+// Whether any part from `first` to `last` has v as an arg.
+static bool is_read(const Loop *loop, int v, int first, int last) {
+    for (int user = v + 1; user < loop->ir->count; user++) {
+        if (loop->roles[user] != COMPUTED || loop->parts[user] < first || loop->parts[user] > last)
+            continue;
+        for (int k = 0; k < loop->ir->at[user].n_args; k++)
+            if (loop->ir->at[user].args[k] == v)
+                return true;
+    }
+    return false;
+}
+
+static bool is_carried(const Loop *loop, int v) {
+    return loop->roles[v] == COMPUTED && is_read(loop, v, loop->parts[v] + 1, loop->n_parts - 1);
 }
 
 // No decimal spelling serves NaN and the infinities too.
@@ -71,10 +111,11 @@ static const char *element(const Loop *loop, int v) {
     return kn_scope_format("p%d[%s]", v, index);
 }
 
-static const char *expression(const Loop *loop, int v) {
-    const KnInstruction *value = &loop->ir->at[v];
-    if (loop->roles[v] != COMPUTED)
-        return loop->roles[v] == LITERAL ? literal(value->scalar) : element(loop, v);
+static const char *slot(const Loop *loop, int v) {
+    return kn_scope_format("tile%d[i%d - start]", v, loop->dims.count - 1);
+}
+
+static const char *operation(const KnInstruction *value) {
     const char *args = kn_scope_format("v%d", value->args[0]);
     for (int k = 1; k < value->n_args; k++)
         args = kn_scope_format("%s, v%d", args, value->args[k]);
@@ -83,25 +124,46 @@ static const char *expression(const Loop *loop, int v) {
     return kn_scope_format("op_%s(%s)", kn_ir_name(value), args);
 }
 
-static void write_nest(KnString *code, const Loop *loop) {
-    for (int i = 0; i < loop->dims.count; i++) {
-        bool threads = i == 0 && kn_numel(loop->shape) >= KN_PARALLEL_ELEMENTS;
-        bool vectors = i == loop->dims.count - 1;
-        if (threads || vectors)
-            kn_append(code, "    #pragma omp%s%s\n", threads ? " parallel for" : "",
-                      vectors ? " simd" : "");
-        kn_append(code, "    for (long long i%d = 0; i%d < %lld; i%d++)\n", i, i,
-                  (long long)loop->lengths[i], i);
-    }
+// For a value that the part reads but does not compute.
+static const char *operand(const Loop *loop, int v) {
+    if (loop->roles[v] == LITERAL)
+        return literal(loop->ir->at[v].scalar);
+    return loop->roles[v] == LOADED ? element(loop, v) : slot(loop, v);
 }
 
-static void write_body(KnString *code, const Loop *loop) {
+static void write_value(KnString *code, const Loop *loop, int v) {
+    kn_append(code, "            float v%d = %s;\n", v, operation(&loop->ir->at[v]));
+    if (in_memory(loop, v))
+        kn_append(code, "            %s = v%d;\n", element(loop, v), v);
+    if (is_carried(loop, v))
+        kn_append(code, "            %s = v%d;\n", slot(loop, v), v);
+}
+
+static void write_part(KnString *code, const Loop *loop, int part) {
+    int i = loop->dims.count - 1;
+    kn_append(code, "        #pragma omp simd\n");
+    kn_append(code, "        for (long long i%d = start; i%d < end; i%d++) {\n", i, i, i);
     for (int v = 0; v < loop->ir->count; v++) {
-        if (loop->roles[v] != UNUSED)
-            kn_append(code, "        float v%d = %s;\n", v, expression(loop, v));
-        if (loop->roles[v] == COMPUTED && in_memory(loop, v))
-            kn_append(code, "        %s = v%d;\n", element(loop, v), v);
+        if (computes(loop, part, v))
+            write_value(code, loop, v);
+        else if (loop->roles[v] != UNUSED && is_read(loop, v, part, part))
+            kn_append(code, "            float v%d = %s;\n", v, operand(loop, v));
     }
+    kn_append(code, "        }\n");
+}
+
+// Opens a block that runs for each tile, from `start` to `end` of the innermost dimension.
+static void write_nest(KnString *code, const Loop *loop) {
+    int innermost = loop->dims.count - 1;
+    long long length = loop->lengths[innermost];
+    if (kn_numel(loop->shape) >= KN_PARALLEL_ELEMENTS)
+        kn_append(code, "    #pragma omp parallel for\n");
+    for (int i = 0; i < innermost; i++)
+        kn_append(code, "    for (long long i%d = 0; i%d < %lld; i%d++)\n", i, i,
+                  (long long)loop->lengths[i], i);
+    kn_append(code, "    for (long long start = 0; start < %lld; start += %d) {\n", length, TILE);
+    kn_append(code, "        long long end = start + %d < %lld ? start + %d : %lld;\n", TILE,
+              length, TILE, length);
 }
 
 static void write_loop(KnString *code, const KnIr *ir, int first) {
@@ -113,8 +175,11 @@ static void write_loop(KnString *code, const KnIr *ir, int first) {
             kn_append(code, "    %s *p%d = data[%d];\n",
                       ir->at[v].dtype == KN_BOOL ? "unsigned char" : "float", v, v);
     write_nest(code, &loop);
-    kn_append(code, "    {\n");
-    write_body(code, &loop);
+    for (int v = 0; v < ir->count; v++)
+        if (is_carried(&loop, v))
+            kn_append(code, "        float tile%d[%d];\n", v, TILE);
+    for (int part = 0; part < loop.n_parts; part++)
+        write_part(code, &loop, part);
     kn_append(code, "    }\n}\n");
     kn_scope_close(scope);
 }

@@ -90,9 +90,10 @@ KnTensor *kn_call(KnCompiled *compiled, KnTensors inputs) {
 
 void kn_call_backward(const KnNode *node, KnTensor *grad, KnTensor **grads) {
     KnTensor **tensors = kn_scope_alloc((node->n_inputs + 1) * sizeof *tensors);
-    for (int i = 0; i < node->n_inputs; i++)
-        tensors[i] =
-            kn_set_requires_grad(kn_detach(kn_saved(node, i)), kn_input_needs_grad(node, i));
+    for (int i = 0; i < node->n_inputs; i++) {
+        KnTensor *input = kn_detach(kn_saved(node, i));
+        tensors[i] = kn_set_requires_grad(input, kn_input_needs_grad(node, i));
+    }
     tensors[node->n_inputs] = kn_detach(grad);
     KnTensors inputs = {node->n_inputs + 1, tensors};
     kn_set_grad_enabled(true);

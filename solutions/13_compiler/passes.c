@@ -32,8 +32,14 @@ void kn_fold_constants(KnIr *ir) {
         float element = folded_element(ir, old);
         if (element == 0 && signbit(element))
             continue;
-        ir->at[v] = (KnInstruction){KN_IR_CONSTANT,     .scalar = element,  .dtype = old.dtype,
-                                    .shape = old.shape, .stage = old.stage, .stored = true};
+        ir->at[v] = (KnInstruction){
+            .kind = KN_IR_CONSTANT,
+            .scalar = element,
+            .dtype = old.dtype,
+            .shape = old.shape,
+            .stage = old.stage,
+            .stored = true,
+        };
         kn_contiguous_strides(old.shape, ir->at[v].strides);
     }
 }
@@ -62,6 +68,7 @@ static bool are_alike(const KnInstruction *a, const KnInstruction *b) {
            memcmp(a->strides, b->strides, a->shape.ndim * sizeof *a->strides) == 0;
 }
 
+// first[v] is the earliest value that is like v. The search ends at v itself, if not before.
 void kn_merge_common(KnIr *ir) {
     int *first = kn_alloc_zeroed(ir->count * sizeof *first);
     for (int v = 0; v < ir->count; v++) {

@@ -142,6 +142,7 @@ static KnIrKind kind_of(const char *kernel) {
     kn_fail("compile", "the kernel %s cannot be compiled: call its op outside", kernel);
 }
 
+// A storage that is not in the table is the function's own only if nothing has written it yet.
 static void check_write(const Tracer *tracer, const char *kernel, const KnTensor *out) {
     const Binding *old = binding_of(tracer, out);
     kn_require(old ? tracer->ir->at[old->value].kind != KN_IR_INPUT : out->storage->version == 0,
@@ -182,8 +183,8 @@ static void on_launch(void *context, const KnLaunch *launch) {
     check_write(tracer, launch->kernel, out);
     int value = add_unless_copy(tracer->ir, translate(tracer, launch, kind));
     if (kind == KN_IR_MATMUL && *(const bool *)kn_value_argument(launch, "accumulate")) {
-        KnInstruction sum = {
-            KN_IR_ZIP, KN_ADD, 2, {value_of(tracer, out), value}, .shape = out->shape};
+        int before = value_of(tracer, out);
+        KnInstruction sum = {KN_IR_ZIP, KN_ADD, 2, {before, value}, .shape = out->shape};
         value = kn_ir_add(tracer->ir, sum);
     }
     set_value(tracer, out, value);

@@ -74,6 +74,14 @@ EXAMPLE(generate, "constants keep every bit") {
     expect_loops(p);
 }
 
+// Rows that are long and of an odd length, for code that works through them in tiles.
+static void add_long_chain(Program *p) {
+    int x = input(p, draw_tensor(.shape = KN_SHAPE(2, 601), .layout = ROW_MAJOR));
+    int shifted = zip(p, KN_ADD, x, input(p, draw_tensor(.shape = KN_SHAPE(601))));
+    int bent = activation(p, KN_TANH, activation(p, KN_SILU, shifted));
+    kn_ir_output(p->ir, zip(p, KN_MUL, map(p, KN_EXP, bent, 0), shifted));
+}
+
 static void add_every_op(Program *p) {
     KnShape shape = KN_SHAPE(2, 3, 4);
     int x = input(p, draw_tensor(.shape = shape, .layout = ROW_MAJOR));
@@ -99,6 +107,7 @@ SEEDED(generate, "the loops of a large drawn program store what the kernels give
     for (int i = 0; i < 4; i++)
         kn_ir_output(p->ir, map(p, KN_ADD_SCALAR, input(p, draw_tensor(.shape = shapes[i])), 1));
     add_every_op(p);
+    add_long_chain(p);
     for (int i = 0; i < 3; i++)
         draw_instructions(p, 2 + i, 4 - i, 8);
     expect_loops(p);
@@ -148,6 +157,17 @@ EXAMPLE(run, "a missing compiler is an error only if there is a loop") {
     given("and then an exp is added");
     kn_ir_output(p->ir, map(p, KN_EXP, x, 0));
     expect_failure(kn_build(p->ir), "no-such-cc");
+}
+
+EXAMPLE(run, "the last stage may be ir->count") {
+    Program *p = new_program();
+    int x = input(p, shown("input 0", floats(KN_SHAPE(1, 1), 3))), square = product(p, x, x);
+    kn_ir_output(p->ir, square);
+    p->ir->at[square].stage = p->ir->count;
+    show_program("the program", p->ir);
+    hint("last-stage-skipped");
+    Outputs got = outputs_of(kn_build(p->ir), inputs_of(p));
+    expect_outputs(got, (Outputs){1, {floats(KN_SHAPE(1, 1), 9)}});
 }
 
 SEEDED(run, "a large drawn program gives what the interpreter gives") {
@@ -270,6 +290,18 @@ EXAMPLE(compile, "the cache tells apart all that a trace depends on, and nothing
     expect_traces(compiled, "with recording off", KN_TENSORS(x), 1);
 }
 
+EXAMPLE(compile, "numbers in the key do not run together") {
+    use_scratch_cache();
+    int runs = 0;
+    KnCompiled *compiled = kn_compile(first_input, &runs);
+    given(
+        "f returns its input, and is called on 11 elements with stride 11, then 111 with stride 1");
+    kn_call(compiled, KN_TENSORS(kn_raw_select(counting(KN_SHAPE(11, 11)), 1, 0)));
+    hint("key-run-together");
+    kn_call(compiled, KN_TENSORS(counting(KN_SHAPE(111))));
+    expect_int(runs, 2);
+}
+
 EXAMPLE(compile, "the inputs must be there, and on one device") {
     int runs = 0;
     KnCompiled *compiled = kn_compile(first_input, &runs);
@@ -343,11 +375,32 @@ EXAMPLE(gradients, "the graph keeps the compiled function alive, and notices a c
     hint("compiled-not-retained");
     backward_from(result, floats(KN_SHAPE(1, 1), 10));
     expect_tensor(gradient_of(a), floats(KN_SHAPE(1, 1), 30));
-    hint(NULL);
+    hint("saved-unchecked");
     result = kn_call(kn_compile(product_of, NULL), KN_TENSORS(a, b));
     given("then it is called again, and b is overwritten before backward");
     kn_launch_fill(b, 4);
     expect_failure(kn_backward(result), "");
+}
+
+static KnTensor *times_first_row(KnTensors in, void *context) {
+    (void)context;
+    return kn_matmul(in.at[0], kn_slice(in.at[1], 0, 0, 1, 1));
+}
+
+EXAMPLE(gradients,
+        "the rule traces only the gradients that are awaited, and leaves recording off") {
+    use_scratch_cache();
+    given("f(a, b) = matmul(a, b[0:1]), with a = [[2]], a leaf, and b = [[3], [4]], which is not");
+    KnTensors in = KN_TENSORS(leaf(floats(KN_SHAPE(1, 1), 2)), floats(KN_SHAPE(2, 1), 3, 4));
+    KnTensor *result = kn_call(kn_compile(times_first_row, NULL), in), *grads[2] = {0};
+    expect(result->node, "the result has no node");
+    given("its rule is called with recording off, and a gradient of [[10]]");
+    kn_set_grad_enabled(false);
+    hint("every-input-a-leaf");
+    kn_call_backward(result->node, floats(KN_SHAPE(1, 1), 10), grads);
+    expect_tensor(grads[0], floats(KN_SHAPE(1, 1), 30));
+    hint("recording-left-on");
+    expect_bool(kn_is_grad_enabled(), false);
 }
 
 static KnTensor *twice_first(KnTensors in, void *context) {
@@ -363,6 +416,7 @@ EXAMPLE(gradients, "a backward program is not taken for a forward one with one m
     backward_from(kn_call(compiled, KN_TENSORS(x, mask)), grad);
     expect_tensor(gradient_of(x), scalar(11));
     given("then it is called with that gradient as a third input");
+    hint("key-lacks-direction");
     KnTensor *result = kn_call(compiled, KN_TENSORS(x, mask, grad));
     expect_tensor(result, floats(KN_SHAPE(2), 3, 3));
 }

@@ -71,6 +71,7 @@ static KnTensor *run_trace(KnFunction *f, KnTensors traced_on, KnTensors run_on)
 
 EXAMPLE(trace, "a stand-in has its tensor's layout, on zeros of its own") {
     KnTensor *t = shown("t", leaf(strided(KN_SHAPE(2, 3), KN_FLOAT32, KN_INDEX(1, 4), 5)));
+    hint("stand-in");
     KnTensor *stand_in = kn_stand_in(t);
     expect_tensor(stand_in, filled(t->shape, KN_FLOAT32, 0));
     expect(stand_in->strides[0] == 1 && stand_in->strides[1] == 4 && stand_in->offset == 0,
@@ -115,6 +116,20 @@ EXAMPLE(trace, "a tensor that is written again holds a new value") {
     KnTensor *result = run_trace(overwrites, x, x);
     suspect("accumulate-ignored", floats(KN_SHAPE(1, 1), 20));
     expect_tensor(result, floats(KN_SHAPE(1, 1), 30));
+}
+
+FUNCTION(accumulates_reshaped) {
+    KnTensor *total = kn_raw_clone(kn_raw_reshape(in.at[0], KN_SHAPE(4, 1)));
+    kn_launch_matmul(kn_raw_reshape(total, KN_SHAPE(2, 2)), in.at[0], in.at[0], true);
+    return total;
+}
+
+EXAMPLE(trace, "an accumulating matmul may read its result through a view") {
+    given("f(x): t = clone(reshape(x, (4, 1))); reshape(t, (2, 2)) += x x; t");
+    KnTensors x = KN_TENSORS(shown("x", floats(KN_SHAPE(2, 2), 1, 2, 3, 4)));
+    hint("accumulate-ignored");
+    KnTensor *result = run_trace(accumulates_reshaped, x, x);
+    expect_tensor(result, floats(KN_SHAPE(4, 1), 8, 12, 18, 26));
 }
 
 FUNCTION(mask_over_zero) {
@@ -213,6 +228,14 @@ EXAMPLE(trace, "a tensor from the context is refused, since it may change") {
 EXAMPLE(trace, "another kernel is refused by name, and so is a random draw") {
     expect_refusal("is softmax", softmax, NULL, "softmax");
     expect_refusal("adds a random number to x", draws, NULL, "");
+}
+
+FUNCTION(mismatched) {
+    return kn_add(in.at[0], kn_ones(KN_SHAPE(3)));
+}
+
+EXAMPLE(trace, "a failure inside f leaves no observer behind") {
+    expect_refusal("adds x, of shape (2), to ones of shape (3)", mismatched, NULL, "");
 }
 
 EXAMPLE(trace, "reading an element is refused, since the trace would keep it") {
