@@ -15,8 +15,7 @@ static void plot_planes(const char *title, const char *file, const KnTensor *pla
 
 // The first test image, scaled by the training set's statistics as the model saw it.
 static KnTensor *first_test_image(Task task) {
-    KnDataset *train = kn_tensor_dataset(kn_from_array(task.train.x), kn_from_array(task.train.y));
-    KnDataset *test = kn_tensor_dataset(kn_from_array(task.test.x), kn_from_array(task.test.y));
+    KnDataset *train = dataset_of(task.train), *test = dataset_of(task.test);
     KnTransforms standard = {.normalize = kn_channel_stats(train)};
     KnLoader *loader =
         kn_loader(kn_transformed(test, standard), (KnLoaderOptions){.batch_size = 1});
