@@ -150,6 +150,9 @@ EXAMPLE(check, "a Conv1D that lies the other way is refused, with both shapes") 
 }
 
 EXAMPLE(check, "a separate head must be there, and a tied one must fit if it is") {
+    KnTensor *own_head = kn_zeros(KN_SHAPE(260, 16));
+    expect_text(refusal(changed(saved("llama"), "lm_head.weight", own_head)), "");
+    forget_given();
     expect_mention(refusal(changed(saved("untied"), "lm_head.weight", NULL)), "lm_head.weight");
     expect_mention(refusal(changed(saved("llama"), "lm_head.weight", kn_zeros(KN_SHAPE(2, 16)))),
                    "lm_head.weight");
@@ -349,6 +352,7 @@ SEEDED(load, "in int8 it is the float model quantised, head and all, and frozen"
         expect(!all.at[i]->requires_grad, "parameter %d is not frozen", i);
     KnTensor *ids =
         shown("ids", draw_tensor(.shape = KN_SHAPE(1, 2), .dtype = KN_INT64, .high = 10));
+    given("the expected logits are from loading in float32, and then kn_quantize_model");
     kn_set_grad_enabled(false);
     expect_tensor(emit("logits", kn_forward(model, ids)), kn_forward(want, ids));
     kn_set_grad_enabled(true);
