@@ -1,8 +1,6 @@
 #include "classifier.h"
 
-#include <errno.h>
 #include <stdio.h>
-#include <zlib.h>
 
 #include "display/plot.h"
 #include "display/progress.h"
@@ -78,14 +76,10 @@ static void plot_curves(const char *name, const History *h) {
                                .x_label = "epoch", .series = &accuracy, .n_series = 1});
 }
 
-// Named after all that decides the run, so that only the same run ever finds it.
 static const char *checkpoint_path(const Classifier *c, int64_t epochs) {
-    const char *run = kn_scope_format("%s %llu %lld", kn_option("FRAMEWORK", ""),
-                                      (unsigned long long)kn_option_seed(), (long long)epochs);
-    uLong sum = crc32_z(0, (const Bytef *)run, strlen(run));
-    sum = crc32_z(sum, c->task.train.x->data, c->task.train.x->bytes);
-    sum = crc32_z(sum, c->task.train.y->data, c->task.train.y->bytes);
-    return output_path(c->name, kn_scope_format("unfinished-%08lx.safetensors", sum));
+    const KnArray *x = c->task.train.x, *y = c->task.train.y;
+    KnBytes data[] = {{x->data, x->bytes}, {y->data, y->bytes}};
+    return unfinished_path(c->name, kn_scope_format("%lld", (long long)epochs), data, 2);
 }
 
 static KnTrainer *make_trainer(const Classifier *c, KnDataset *train, History *history) {
@@ -116,11 +110,9 @@ static void fit(const char *name, KnTrainer *trainer, History *history) {
     history->progress = kn_progress_start("training", trainer->total_steps);
     bool finished = kn_fit(trainer, &error);
     kn_progress_finish(&history->progress);
-    const char *path = output_path(name, "model.safetensors");
-    if (finished && rename(trainer->options.checkpoint_path, path) != 0)
-        finished = kn_file_error(&error, path, "%s", strerror(errno));
     if (!finished)
         exit_with(&error);
+    const char *path = keep_model(name, trainer->options.checkpoint_path);
     printf("Live memory: %.3f MB after the first step, %.3f MB after the last.\nSaved %s\n",
            1e-6 * (double)history->first_live, 1e-6 * (double)history->last_live, path);
 }
