@@ -33,5 +33,7 @@ int64_t kn_apply_merges(const KnVocabulary *vocabulary, const KnInterner *ranks,
 /// that is just that byte, whose id may be anything, and kn_apply_merges does the rest. A byte that
 /// has no token is dropped before the merging, so its neighbours can merge.
 ///
+/// Whatever takes a pass over the vocabulary, as kn_merge_ranks does, is done here, once.
+///
 /// Fails unless the vocabulary's kind is KN_BYTE_PAIRS.
 KnTokenizer *kn_bpe_tokenizer(KnVocabulary *vocabulary);

@@ -21,7 +21,7 @@ typedef struct {
 // Exercise: pairs
 
 /// Sets `best` to the commonest pair of neighbours in the words, and returns how often it occurs.
-/// With no pair at all it returns 0. It leaves nothing in the scope.
+/// With no pair at all it returns 0, and `best` may be anything. It leaves nothing in the scope.
 ///
 /// Each place in a word adds the word's count, so a a a holds (a, a) twice. A tie goes to the
 /// smaller left id, and then to the smaller right id.
@@ -37,7 +37,8 @@ void kn_replace_pair(KnWord *word, KnMerge merge);
 ///
 /// Ids 0 to 255 are the bytes with those values. Then comes a token and a merge for each round of
 /// kn_commonest_pair and kn_replace_pair, and last the special tokens, in the order given. The
-/// rounds stop when the vocabulary would be too large, or no pair is left.
+/// rounds stop when the vocabulary would be too large, or no pair is left: one that occurs only
+/// once is still merged. No round makes a token that is there already, and a token has any length.
 ///
 /// The words are the pieces of the text, once its special tokens are cut out as in kn_encode. A
 /// piece that repeats adds nothing to the memory or to a round's time. Temporaries are freed.

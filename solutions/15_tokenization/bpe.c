@@ -42,16 +42,9 @@ static void merge_at(Chain *chain, int32_t place, int32_t result) {
     offer(chain, place);
 }
 
-static int64_t close_gaps(int64_t *ids, int64_t count) {
-    int64_t kept = 0;
-    for (int64_t i = 0; i < count; i++)
-        if (ids[i] != GONE)
-            ids[kept++] = ids[i];
-    return kept;
-}
-
-int64_t kn_apply_merges(const KnVocabulary *vocabulary, const KnInterner *ranks, int64_t *ids,
-                        int64_t count) {
+// Makes every merge, and leaves each token at the place where it starts.
+static void merge_all(const KnVocabulary *vocabulary, const KnInterner *ranks, int64_t *ids,
+                      int64_t count) {
     int32_t *links = kn_alloc(2 * count * sizeof *links);
     Chain chain = {
         .ranks = ranks, .ids = ids, .count = count, .previous = links, .next = links + count};
@@ -68,6 +61,54 @@ int64_t kn_apply_merges(const KnVocabulary *vocabulary, const KnInterner *ranks,
     }
     kn_free(chain.queue.at);
     kn_free(links);
+}
+
+// A long word's queue and links outgrow the cache, so it is merged a window at a time. Each window
+// starts at a token near the end of the last, and if it makes that token too, the two join exactly.
+enum { WINDOW = 4096, OVERLAP = 256 };
+
+// Fills `merged` as merge_all would leave `ids`, or returns false if two windows do not join.
+static bool merge_windows(const KnVocabulary *vocabulary, const KnInterner *ranks,
+                          const int64_t *ids, int64_t count, int64_t *merged) {
+    int64_t start = 0, end = 0;
+    while (end < count) {
+        int64_t shared_token = start > 0 ? merged[start] : GONE;
+        end = start + WINDOW < count ? start + WINDOW : count;
+        memcpy(merged + start, ids + start, (end - start) * sizeof *ids);
+        merge_all(vocabulary, ranks, merged + start, end - start);
+        if (start > 0 && merged[start] != shared_token)
+            return false;
+        start = end - OVERLAP;
+        while (start < end - 1 && merged[start] == GONE) // if all are, the next join fails
+            start++;
+    }
+    return true;
+}
+
+static void merge_long_word(const KnVocabulary *vocabulary, const KnInterner *ranks, int64_t *ids,
+                            int64_t count) {
+    int64_t *merged = kn_alloc(count * sizeof *merged);
+    if (merge_windows(vocabulary, ranks, ids, count, merged))
+        memcpy(ids, merged, count * sizeof *ids);
+    else
+        merge_all(vocabulary, ranks, ids, count);
+    kn_free(merged);
+}
+
+static int64_t close_gaps(int64_t *ids, int64_t count) {
+    int64_t kept = 0;
+    for (int64_t i = 0; i < count; i++)
+        if (ids[i] != GONE)
+            ids[kept++] = ids[i];
+    return kept;
+}
+
+int64_t kn_apply_merges(const KnVocabulary *vocabulary, const KnInterner *ranks, int64_t *ids,
+                        int64_t count) {
+    if (count > WINDOW)
+        merge_long_word(vocabulary, ranks, ids, count);
+    else
+        merge_all(vocabulary, ranks, ids, count);
     return close_gaps(ids, count);
 }
 
@@ -77,6 +118,7 @@ typedef struct {
     int64_t byte_ids[256]; // -1 for a byte with no token
 } Bpe;
 
+// Appends the ids of one piece, and returns how many of its bytes have no token.
 static int64_t encode_piece(const Bpe *bpe, KnByteSpan piece, KnInts *ids) {
     int64_t first = ids->count;
     for (int64_t i = 0; i < piece.size; i++) {
@@ -85,9 +127,10 @@ static int64_t encode_piece(const Bpe *bpe, KnByteSpan piece, KnInts *ids) {
             kn_ints_push(ids, id);
     }
     int64_t known = ids->count - first;
-    if (known > 1)
-        ids->count =
-            first + kn_apply_merges(bpe->base.vocabulary, bpe->ranks, ids->at + first, known);
+    if (known > 1) {
+        int64_t left = kn_apply_merges(bpe->base.vocabulary, bpe->ranks, ids->at + first, known);
+        ids->count = first + left;
+    }
     return piece.size - known;
 }
 

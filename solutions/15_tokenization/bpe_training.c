@@ -48,12 +48,14 @@ void kn_replace_pair(KnWord *word, KnMerge merge) {
         bool found =
             i + 1 < word->length && ids[i] == merge.pair.left && ids[i + 1] == merge.pair.right;
         ids[kept++] = found ? merge.result : ids[i];
-        i += found;
+        if (found)
+            i++; // the right id is used up too
     }
     word->length = kept;
 }
 
-// The special tokens get their ids last but are needed first, so they start in one of their own.
+// The special tokens get their ids last but are needed first, so they start in a vocabulary of
+// their own.
 static KnVocabulary *specials_only(KnBpeOptions options) {
     KnVocabulary *specials = kn_vocabulary_new(KN_BYTE_PAIRS, options.split);
     for (int i = 0; options.specials && options.specials[i]; i++)
@@ -121,8 +123,10 @@ KnVocabulary *kn_train_bpe(KnByteSpan text, int64_t vocab_size, KnBpeOptions opt
                "vocab_size %lld has no room for 256 bytes and %lld special tokens",
                (long long)vocab_size, (long long)special_count);
     KnVocabulary *vocabulary = kn_vocabulary_new(KN_BYTE_PAIRS, options.split);
-    for (int value = 0; value < 256; value++)
-        kn_add_token(vocabulary, (KnByteSpan){&(char){(char)value}, 1});
+    for (int value = 0; value < 256; value++) {
+        char byte = (char)value;
+        kn_add_token(vocabulary, (KnByteSpan){&byte, 1});
+    }
     KnWord *words = find_words(text, specials, &word_count);
     learn_merges(vocabulary, words, word_count, vocab_size - special_count);
     for (int64_t i = 0; i < special_count; i++)

@@ -5,9 +5,9 @@ KnTokenizer *kn_load_tokenizer(const char *path, KnError *error) {
     KnVocabulary *vocabulary = kn_read_vocabulary(path, error);
     if (!vocabulary)
         return kn_scope_return(scope, NULL);
-    bool characters = vocabulary->kind == KN_CHARACTERS;
-    return kn_scope_return(scope, characters ? kn_char_tokenizer(vocabulary)
-                                             : kn_bpe_tokenizer(vocabulary));
+    if (vocabulary->kind == KN_CHARACTERS)
+        return kn_scope_return(scope, kn_char_tokenizer(vocabulary));
+    return kn_scope_return(scope, kn_bpe_tokenizer(vocabulary));
 }
 
 bool kn_save_tokenizer(const KnTokenizer *tokenizer, const char *path, KnError *error) {

@@ -55,9 +55,10 @@ static KnSpecialMatch longest_at(const KnVocabulary *vocabulary, KnByteSpan text
 
 KnSpecialMatch kn_find_special(const KnVocabulary *vocabulary, KnByteSpan text) {
     bool begins_a_name[256] = {false};
-    for (int64_t i = 0; i < vocabulary->specials.count; i++)
-        begins_a_name[(uint8_t)*kn_interner_key(vocabulary->tokens, vocabulary->specials.at[i])
-                          .at] = true;
+    for (int64_t i = 0; i < vocabulary->specials.count; i++) {
+        KnByteSpan name = kn_interner_key(vocabulary->tokens, vocabulary->specials.at[i]);
+        begins_a_name[(uint8_t)name.at[0]] = true;
+    }
     for (int64_t start = 0; start < text.size; start++) {
         if (!begins_a_name[(uint8_t)text.at[start]])
             continue;

@@ -37,6 +37,7 @@ EXAMPLE(merge, "the lowest rank merges first, wherever it stands") {
     expect_text(merged(vocabulary, ""), "");
     expect_text(merged(vocabulary, "a"), "a");
     expect_text(merged(vocabulary, "dabd"), "d ab d");
+    expect_text(merged(vocabulary, "bc"), "bc");
     hint("stale-entry");
     expect_text(merged(vocabulary, "abc"), "a bc");
 }
@@ -66,15 +67,22 @@ EXAMPLE(merge, "a new pair may have a lower rank than the merge that made it") {
     expect_text(merged(with_merges(vocabulary, NAMES("ab+a", "a+b")), "abab"), "aba b");
 }
 
+static void merge_bytes(KnVocabulary *vocabulary, int32_t left, int32_t right) {
+    int32_t result = kn_add_token(vocabulary, (KnByteSpan){(char[]){(char)left, (char)right}, 2});
+    kn_add_merge(vocabulary, (KnMerge){{left, right}, result});
+}
+
+// Each byte below `letters` merges with each of the next `letters` bytes.
+static KnVocabulary *square_of_merges(int letters) {
+    KnVocabulary *vocabulary = all_bytes(KN_SPLIT_GPT2);
+    for (int32_t pair = 0; pair < letters * letters; pair++)
+        merge_bytes(vocabulary, pair / letters, letters + pair % letters);
+    return vocabulary;
+}
+
 EXAMPLE(merge, "a long word with many merges is quick") {
     enum { LETTERS = 64, COUNT = 60000 };
-    KnVocabulary *vocabulary = all_bytes(KN_SPLIT_GPT2);
-    for (int32_t pair = 0; pair < LETTERS * LETTERS; pair++) {
-        KnTokenPair ids = {pair / LETTERS, LETTERS + pair % LETTERS};
-        int32_t result =
-            kn_add_token(vocabulary, (KnByteSpan){(char[]){(char)ids.left, (char)ids.right}, 2});
-        kn_add_merge(vocabulary, (KnMerge){ids, result});
-    }
+    KnVocabulary *vocabulary = square_of_merges(LETTERS);
     int64_t *ids = kn_scope_alloc(COUNT * sizeof *ids);
     for (int i = 0; i < COUNT; i++)
         ids[i] = i % 2 ? LETTERS + i / 2 % LETTERS : i / 2 / LETTERS % LETTERS;
@@ -82,6 +90,31 @@ EXAMPLE(merge, "a long word with many merges is quick") {
     hint("rescans-the-word");
     expect_int(kn_apply_merges(vocabulary, kn_merge_ranks(vocabulary), ids, COUNT), COUNT / 2);
     expect_int(ids[COUNT / 2 - 1], 256 + (COUNT / 2 - 1) % (LETTERS * LETTERS));
+}
+
+EXAMPLE(merge, "the end of a long word can decide how its start merges") {
+    enum { COUNT = 9001 };
+    KnVocabulary *vocabulary = all_bytes(KN_SPLIT_GPT2);
+    int64_t *ids = kn_scope_alloc(COUNT * sizeof *ids);
+    for (int i = 0; i < COUNT; i++)
+        ids[i] = i % 2 ? 128 + i / 2 % 128 : i / 256; // no pair comes twice
+    for (int i = COUNT - 1; i > 0; i--)
+        merge_bytes(vocabulary, (int32_t)ids[i - 1], (int32_t)ids[i]);
+    given("9,001 ids, the first of them 0; each pair has a lower rank than the one to its left");
+    given("so they join two by two from the right, and the first stays alone");
+    hint("cuts-the-word");
+    expect_int(kn_apply_merges(vocabulary, kn_merge_ranks(vocabulary), ids, COUNT), COUNT / 2 + 1);
+    expect_int(ids[0], 0);
+}
+
+EXAMPLE(merge, "a rank may need more than 16 bits") {
+    KnVocabulary *vocabulary = all_bytes(KN_SPLIT_GPT2);
+    for (int32_t pair = 0; pair < 1 << 16; pair++)
+        merge_bytes(vocabulary, pair / 256, pair % 256);
+    add_merge(vocabulary, (int32_t)kn_interner_find(vocabulary->tokens, kn_span("ab")), 'c');
+    given("every two bytes merge, in order, and then \"ab+c\" has rank 65,536");
+    hint("narrow-rank");
+    expect_text(merged(vocabulary, "abc"), "abc");
 }
 
 // Every pair of letters, and then some longer merges.
@@ -117,6 +150,16 @@ SEEDED(merge, "the letters stay, and no merge is left to make") {
 
 // bpe
 
+EXAMPLE(bpe, "the tokenizer outlives the scope in which it was made") {
+    KnScope scope = kn_scope_open();
+    KnTokenizer *tokenizer = kn_bpe_tokenizer(with_merges(all_bytes(KN_SPLIT_GPT2), NAMES("a+b")));
+    expect_tensor(kn_encode(tokenizer, TEXT("abc"), PLAIN), IDS(256, 99));
+    hint("ranks-not-retained");
+    kn_scope_return(scope, tokenizer);
+    given("that scope closes");
+    expect_tensor(kn_encode(tokenizer, TEXT("abc"), PLAIN), IDS(256, 99));
+}
+
 EXAMPLE(bpe, "a byte's id is whatever the vocabulary says") {
     KnTokenizer *tokenizer =
         kn_bpe_tokenizer(with_merges(letters(KN_BYTE_PAIRS, "ba\xc3\xa9"), NAMES("a+b")));
@@ -131,6 +174,29 @@ EXAMPLE(bpe, "no merge crosses from one piece to the next") {
         with_merges(letters(KN_BYTE_PAIRS, "a 1"), NAMES("a+ ", " +a", "1+1"));
     hint("merges-across-pieces");
     expect_tensor(kn_encode(kn_bpe_tokenizer(vocabulary), TEXT("a a11"), PLAIN), IDS(0, 4, 5));
+}
+
+EXAMPLE(bpe, "the vocabulary says how the text is cut") {
+    KnVocabulary *vocabulary = with_merges(all_bytes(KN_SPLIT_DIGITS), NAMES("1+1"));
+    given("vocabulary->split = KN_SPLIT_DIGITS");
+    hint("split-ignored");
+    expect_tensor(kn_encode(kn_bpe_tokenizer(vocabulary), TEXT("11"), PLAIN), IDS(49, 49));
+}
+
+static int64_t bytes_to_encode(KnVocabulary *vocabulary, KnByteSpan text) {
+    KnTokenizer *tokenizer = kn_bpe_tokenizer(vocabulary);
+    int64_t before = kn_memory_stats().total_bytes;
+    kn_encode(tokenizer, text, PLAIN);
+    return kn_memory_stats().total_bytes - before;
+}
+
+EXAMPLE(bpe, "merges that do not apply add nothing to the work of encoding") {
+    KnByteSpan text = TEXT("to be or not");
+    given("a vocabulary with 1 merge, and then one with 1,024");
+    int64_t with_one = bytes_to_encode(square_of_merges(1), text);
+    int64_t more = bytes_to_encode(square_of_merges(32), text) - with_one;
+    hint("ranks-for-each-piece");
+    expect(more < 1024, "kn_encode allocated %lld more bytes", (long long)more);
 }
 
 EXAMPLE(bpe, "a byte with no token is dropped before the merging") {
@@ -250,8 +316,19 @@ EXAMPLE(train, "each round makes a token of the commonest pair") {
     expect_text(learned(text, 256, (KnBpeOptions){0}), "");
     expect_text(learned(text, 259, (KnBpeOptions){0}), "256=lo 257= lo 258=low");
     expect_text(learned(TEXT(""), 300, (KnBpeOptions){0}), "");
-    expect_text(learned(TEXT("é"), 300, (KnBpeOptions){0}), "256=\\xc3\\xa9");
     expect_text(learned(TEXT("ab,yz,yz"), 257, (KnBpeOptions){0}), "256=yz");
+    hint("signed-char");
+    expect_text(learned(TEXT("é"), 300, (KnBpeOptions){0}), "256=\\xc3\\xa9");
+}
+
+EXAMPLE(train, "a token may be long") {
+    enum { SIZE = 1 << 13 };
+    KnByteSpan text = {memset(kn_scope_alloc(SIZE), '-', SIZE), SIZE};
+    given("text = 8,192 dashes, so each round doubles the longest token");
+    hint("token-outgrows-buffer");
+    KnVocabulary *vocabulary = kn_train_bpe(text, 300, (KnBpeOptions){0});
+    expect_int(vocabulary->merge_count, 13);
+    expect_int(token(vocabulary, 256 + 12).size, SIZE);
 }
 
 EXAMPLE(train, "the split decides which pairs there are") {
@@ -286,7 +363,7 @@ EXAMPLE(train, "only the vocabulary is left in the scope") {
 static int64_t peak_of_training(KnByteSpan text) {
     int64_t before = live_bytes();
     kn_reset_peak_memory();
-    expect_int(kn_train_bpe(text, 300, (KnBpeOptions){0})->merge_count, 7);
+    expect_int(kn_train_bpe(text, 300, (KnBpeOptions){.specials = NAMES("<>")})->merge_count, 7);
     return kn_memory_stats().peak_bytes - before;
 }
 
@@ -298,6 +375,19 @@ EXAMPLE(train, "a piece that repeats is stored once") {
     given("text = \" abcdefg\" once, and then 5,000 times");
     int64_t once = peak_of_training((KnByteSpan){text, 8});
     int64_t more = peak_of_training((KnByteSpan){text, SIZE}) - once;
+    expect(more < SIZE, "the repeats took %lld more bytes", (long long)more);
+}
+
+EXAMPLE(train, "a stretch between special tokens leaves nothing behind") {
+    enum { SIZE = 10 * 1000 };
+    char *text = kn_scope_alloc(SIZE);
+    for (int i = 0; i < SIZE; i++)
+        text[i] = " abcdefg<>"[i % 10];
+    given("specials: <>");
+    given("text = \" abcdefg<>\" once, and then 1,000 times");
+    int64_t once = peak_of_training((KnByteSpan){text, 10});
+    int64_t more = peak_of_training((KnByteSpan){text, SIZE}) - once;
+    hint("pieces-pile-up");
     expect(more < SIZE, "the repeats took %lld more bytes", (long long)more);
 }
 

@@ -95,6 +95,7 @@ EXAMPLE(stream, "bytes that nothing can mend become U+FFFD at once") {
                  BYTES(KN_REPLACEMENT KN_REPLACEMENT KN_REPLACEMENT KN_REPLACEMENT));
     hint(NULL);
     expect_bytes(push(&stream, BYTES("\xf0\x9f\x94")), BYTES(""));
+    hint("replacement-is-longer");
     expect_bytes(push(&stream, BYTES("\xff")), BYTES(KN_REPLACEMENT KN_REPLACEMENT));
 }
 
@@ -169,11 +170,16 @@ EXAMPLE(decode, "an id with no token fails, and so does anything but an int64 ve
     KnTokenizer *tokenizer = marked(NAMES("<end>"));
     expect_failure(kn_token_bytes(tokenizer, 257), "257");
     expect_failure(kn_token_bytes(tokenizer, -3), "-3");
-    expect_failure(kn_decode(tokenizer, IDS(97, 4294967296)), "4294967296");
     expect_failure(kn_decode(tokenizer, floats(KN_SHAPE(2), 0, 0)), "");
     expect_failure(kn_decode(tokenizer, ints(KN_SHAPE(1, 2), 97, 98)), "");
     use_device(KN_GUARDED);
     expect_failure(kn_decode(tokenizer, IDS(97)), "");
+}
+
+EXAMPLE(decode, "an id is checked with all of its 64 bits") {
+    KnTokenizer *tokenizer = marked(NAMES("<end>"));
+    given("4294967296 is 2^32, which an int would take for 0");
+    expect_failure(kn_decode(tokenizer, IDS(97, 4294967296)), "4294967296");
 }
 
 SEEDED(decode, "ids may have any stride") {
@@ -256,6 +262,15 @@ EXAMPLE(encode, "a special token's name is plain text unless the caller says oth
     hint(NULL);
     expect_tensor(kn_encode(tokenizer, BYTES("a<><>bc"), SPECIAL), IDS(97, 0, 256, 256, 98, 99, 0));
     expect_tensor(kn_encode(tokenizer, BYTES("<>"), SPECIAL), IDS(256));
+}
+
+EXAMPLE(encode, "the dropped bytes of all the stretches add up") {
+    KnTokenizer *tokenizer = explained();
+    int64_t dropped = 99;
+    given("dropped is 99 before the call");
+    kn_encode(tokenizer, TEXT("!!<>!<>a"), (KnEncodeOptions){true, &dropped});
+    hint("last-stretch-only");
+    expect_int(dropped, 3);
 }
 
 EXAMPLE(encode, "text with no token fails if nobody counts it") {
