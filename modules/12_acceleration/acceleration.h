@@ -3,8 +3,10 @@
 /// No op changes here. Each kn_fast_NAME_cpu is the *fast twin* of an earlier kn_NAME_cpu, and
 /// takes its place in the kernel table. A twin keeps the whole contract of the plain kernel, and:
 ///   - The same arguments and the same number of threads give the same bits.
-///   - It asks kn_threads_for, with its own estimate of the work, and stays on one thread for a
-///     few dozen elements. Given threads, it shares its work among them with kn_my_share.
+///   - It asks kn_threads_for, with its own estimate of the work: too little for threads if it
+///     reads a few dozen elements, and enough if it reads 100,000. Given threads, it shares its
+///     work among them with kn_my_share.
+///   - Whatever it allocates is gone when it returns, so its tensors need a scope of its own.
 ///   - It is not called from inside a parallel block.
 ///
 /// No grade depends on time. `make milestone NAME=speedrun` shows what you gained.

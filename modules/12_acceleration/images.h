@@ -1,5 +1,5 @@
-/// Fast twins (acceleration.h) of module 10's kernels. Threads share out the images of a
-/// convolution, and the planes of a pooling.
+/// Fast twins (acceleration.h) of module 10's kernels. Threads share out the planes of a pooling,
+/// and the images of a convolution, which they may split further by group.
 #pragma once
 
 #include "convolution.h"

@@ -32,4 +32,8 @@ KN_INLINE KnTensor *kn_whole_slice(KnSlice *room, const KnTensor *t) {
     return &room->tensor;
 }
 
-#define KN_WHOLE(t) kn_whole_slice(&(KnSlice){0}, t)
+/// Fresh room. A plain {0} would draw a warning from GCC inside another initialiser.
+#define KN_ROOM (&(KnSlice){.tensor.offset = 0})
+
+/// For a tensor that every thread passes to a kernel uncut, such as a norm's weight.
+#define KN_WHOLE(t) kn_whole_slice(KN_ROOM, t)

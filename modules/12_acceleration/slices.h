@@ -8,9 +8,9 @@
 #include "ladder.h"
 #include "optimizers.h"
 
-/// Short forms that find their own room.
-#define KN_ROWS(t, leading, range) kn_row_slice(&(KnSlice){0}, t, leading, range)
-#define KN_CUT(t, cut, range) kn_cut_slice(&(KnSlice){0}, t, cut, range)
+/// Short forms that find their own room, like KN_WHOLE in range.h.
+#define KN_ROWS(t, leading, range) kn_row_slice(KN_ROOM, t, leading, range)
+#define KN_CUT(t, cut, range) kn_cut_slice(KN_ROOM, t, cut, range)
 
 // Exercise: slices
 
@@ -61,7 +61,7 @@ KnTensor *kn_partials_new(const KnTensor *total);
 
 /// The calling thread's row of them, as a slice that is a vector. NULL gives NULL.
 KnTensor *kn_my_partial(KnSlice *room, const KnTensor *partials);
-#define KN_MY_PARTIAL(partials) kn_my_partial(&(KnSlice){0}, partials)
+#define KN_MY_PARTIAL(partials) kn_my_partial(KN_ROOM, partials)
 
 /// Overwrites `total`, which is contiguous, with the sum of the rows. They are added in float32
 /// from the first to the last, so no race decides the rounding. If both are NULL it does nothing.

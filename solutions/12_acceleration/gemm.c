@@ -3,8 +3,10 @@
 enum {
     BLOCK_ROWS = 64 * KN_TILE_ROWS, // of a: with KN_PANEL_DEPTH columns, 384 KB of the L2 cache
     L1_FLOATS = 8192,
+    L2_FLOATS = 32 * L1_FLOATS,
     FEW_ROWS = 32,    // up to here, a panel is not used often enough to repay packing
     SHALLOW = 16,     // rows of b that the prefetcher can follow side by side
+    DEEP = 64,        // rows of b at a time, if all of b fits in the L2 cache
     NARROW = 12,      // up to here, dot products beat transposing b
     DOT_DEPTH = 4096, // of the runs that stay in the L2 cache while they are multiplied
 };
@@ -38,7 +40,7 @@ static void multiply(const KnProduct *p) {
     else if (p->b.across == 1 && k * p->b.down <= L1_FLOATS)
         unpacked_tiles(p);
     else if (p->b.across == 1 && m <= FEW_ROWS)
-        kn_gemm_blocks(p, (KnBlocks){m, KN_TILE_COLUMNS, k * n > 32L * L1_FLOATS ? SHALLOW : 64},
+        kn_gemm_blocks(p, (KnBlocks){m, KN_TILE_COLUMNS, k * n > L2_FLOATS ? SHALLOW : DEEP},
                        unpacked_tiles);
     else
         kn_gemm_blocks(p, (KnBlocks){BLOCK_ROWS, KN_TILE_COLUMNS, KN_PANEL_DEPTH}, packed_tiles);

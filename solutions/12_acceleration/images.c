@@ -28,8 +28,8 @@ void kn_move_patches(KnMatrix columns, float *image, int64_t channels, KnWindow 
     for (int64_t tap = 0; tap < taps; tap++) {
         int64_t u = tap / w.kernel, v = tap % w.kernel;
         KnSpan rows = kn_tap_span(h, u), span = kn_tap_span(w, v);
-        int64_t n = span.end - span.first,
-                left = span.first * w.stride + v * w.dilation - w.padding;
+        int64_t n = span.end - span.first;
+        int64_t left = span.first * w.stride + v * w.dilation - w.padding;
         for (int64_t i = rows.first; i < rows.end && n > 0; i++) {
             float *run = kn_element(columns, tap, i * w.out + span.first);
             float *pixels = image + (i * h.stride + u * h.dilation - h.padding) * w.in + left;
@@ -42,8 +42,8 @@ void kn_move_patches(KnMatrix columns, float *image, int64_t channels, KnWindow 
     }
 }
 
-// A *piece* is one group of one image: out (filters, positions) = weight (filters, depth) ×
-// columns.
+// A *piece* is one group of one image, and so one product:
+//     out (filters, positions) = weight (filters, depth) × columns (depth, positions)
 typedef struct {
     float *x, *weight, *bias, *out; // or their gradients; NULL where a kernel has none
     KnWindow window;
@@ -56,11 +56,11 @@ static float *floats_of(const KnTensor *t) {
 
 static Pieces pieces_of(const KnTensor *x, const KnTensor *weight, const KnTensor *bias,
                         const KnTensor *out, KnConvGeometry g) {
-    Pieces p = {floats_of(x),
-                floats_of(weight),
-                floats_of(bias),
-                floats_of(out),
-                g.window,
+    Pieces p = {.x = floats_of(x),
+                .weight = floats_of(weight),
+                .bias = floats_of(bias),
+                .out = floats_of(out),
+                .window = g.window,
                 .count = g.batch * g.groups,
                 .groups = g.groups,
                 .channels = g.in_channels / g.groups,

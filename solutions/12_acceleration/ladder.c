@@ -131,14 +131,15 @@ KN_INLINE void tile_of(const KnProduct *p, int rows, int vectors) {
     }
 }
 
+// KN_TILE_VECTORS is 2 or 4, so these are all the widths.
 KN_INLINE void tile_of_rows(const KnProduct *p, int rows) {
     int64_t vectors = (p->c.columns + KN_LANES - 1) / KN_LANES;
     if (vectors == KN_TILE_VECTORS)
         tile_of(p, rows, KN_TILE_VECTORS);
     else if (vectors == 1)
         tile_of(p, rows, 1);
-    else if (vectors == 2)
-        tile_of(p, rows, 2);
+    else if (vectors == KN_TILE_VECTORS / 2)
+        tile_of(p, rows, KN_TILE_VECTORS / 2);
     else
         tile_of(p, rows, KN_TILE_VECTORS - 1);
 }

@@ -92,20 +92,22 @@ typedef struct {
 
 static Batch batch_of(const KnTensor *logits, const KnTensor *targets, const KnTensor *logsumexps,
                       int64_t ignore_index, float smoothing) {
-    return (Batch){kn_data(logits),
-                   kn_data(targets),
-                   kn_data(logsumexps),
-                   kn_numel(targets->shape),
-                   row_length(logits),
-                   ignore_index,
-                   smoothing};
+    return (Batch){.logits = kn_data(logits),
+                   .targets = kn_data(targets),
+                   .logsumexps = kn_data(logsumexps),
+                   .rows = kn_numel(targets->shape),
+                   .classes = row_length(logits),
+                   .ignore_index = ignore_index,
+                   .smoothing = smoothing};
 }
 
+// It writes the row's logsumexp too.
 static float row_loss(const Batch *batch, int64_t r) {
     int64_t n = batch->classes;
     const float *row = batch->logits + r * n;
     float shift = kn_largest(row, n), smoothing = batch->smoothing;
-    double lse = batch->logsumexps[r] = shift + log(kn_exp_sum(NULL, row, shift, n)), of_all = 0;
+    double lse = shift + log(kn_exp_sum(NULL, row, shift, n)), of_all = 0;
+    batch->logsumexps[r] = lse;
     if (smoothing > 0) {
 #pragma omp simd reduction(+ : of_all)
         for (int64_t c = 0; c < n; c++)

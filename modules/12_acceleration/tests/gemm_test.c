@@ -42,12 +42,6 @@ static Plan draw_plan(void) {
     return plan;
 }
 
-SEEDED(gemm, "any sizes and strides, on the calling thread") {
-    use_case_threads();
-    expect_gemm(draw_product(draw_plan()), false);
-    expect(!kn_threads_were_used(), "kn_gemm used other threads");
-}
-
 EXAMPLE(gemm, "products too large for one panel or block") {
     static const Plan plans[] = {{1, 2, 4100, .b = BY_COLUMNS},
                                  {390, 3, 2, .a = BY_COLUMNS, .b = BY_COLUMNS},
@@ -60,11 +54,15 @@ EXAMPLE(gemm, "products too large for one panel or block") {
     }
 }
 
-SEEDED(gemm, "kn_parallel_gemm shares out any product") {
-    int threads = use_case_threads();
-    expect_gemm(draw_product(draw_plan()), true);
-    bool other_threads_were_used = kn_threads_were_used();
-    expect_bool(other_threads_were_used, threads > 1);
+SEEDED(gemm, "any sizes and strides, on the calling thread or shared out") {
+    for (int parallel = 0; parallel < 2; parallel++) {
+        forget_given();
+        given("%s", parallel ? "kn_parallel_gemm" : "kn_gemm");
+        int threads = use_case_threads();
+        expect_gemm(draw_product(draw_plan()), parallel);
+        bool other_threads_were_used = kn_threads_were_used();
+        expect_bool(other_threads_were_used, parallel && threads > 1);
+    }
 }
 
 EXAMPLE(matmul, "each matrix of a batch meets its own partner") {

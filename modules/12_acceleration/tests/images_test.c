@@ -79,7 +79,6 @@ SEEDED(patches, "both directions agree with kn_im2col and kn_col2im") {
 }
 
 EXAMPLE(conv, "each image gets the bias and its own response") {
-    kn_set_parallel_threshold(0);
     KnTensor *x = shown("x", counting(KN_SHAPE(2, 1, 1, 3))),
              *bias = shown("bias", floats(KN_SHAPE(1), 100));
     KnTensor *weight = shown("weight", floats(KN_SHAPE(1, 1, 1, 2), 10, 1));
@@ -179,8 +178,7 @@ static KnWindow draw_near_halving(void) {
     return (KnWindow){height, finished("width", axes[1])};
 }
 
-SEEDED(pooling, "max pooling agrees with the plain kernels") {
-    use_device(KN_CPU);
+static void compare_max_pooling(void) {
     KnWindow window = case_number() % 2 ? draw_near_halving() : draw_window(draw_int(1, 4), true);
     int64_t batch = case_number() == 30 ? 0 : draw_int(1, 2), channels = draw_int(1, 2);
     KnTensor *x = draw_pixels(in_shape(batch, channels, window)), *grad_x = result(x->shape);
@@ -197,8 +195,7 @@ SEEDED(pooling, "max pooling agrees with the plain kernels") {
     expect_twins(backward, max_pool2d_backward, grad_x, grad, argmax, window);
 }
 
-SEEDED(pooling, "average pooling agrees with the plain kernels") {
-    use_device(KN_CPU);
+static void compare_average_pooling(void) {
     KnWindow window = draw_window(draw_int(1, 4), true);
     int64_t batch = draw_int(1, 2), channels = draw_int(1, 2);
     KnTensor *x = input("x", in_shape(batch, channels, window)), *grad_x = result(x->shape);
@@ -208,4 +205,11 @@ SEEDED(pooling, "average pooling agrees with the plain kernels") {
     given("grad is out");
     Twins backward = {RESULTS(grad_x), .tolerance = CLOSE, .must_share = forward.must_share};
     expect_twins(backward, avg_pool2d_backward, grad_x, out, window);
+}
+
+SEEDED(pooling, "max and average pooling agree with the plain kernels") {
+    use_device(KN_CPU);
+    compare_max_pooling();
+    forget_given();
+    compare_average_pooling();
 }

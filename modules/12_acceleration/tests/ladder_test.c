@@ -57,6 +57,7 @@ EXAMPLE(shares, "each thread's share is the one with its own number") {
             team = kn_team_size();
     }
     given("kn_my_share(100, 8) in a team of %d", team);
+    hint("share-of-another-team");
     for (int thread = 0; thread < team; thread++) {
         expect_int(mine[thread].begin, kn_share(100, 8, thread, team).begin);
         expect_int(mine[thread].end, kn_share(100, 8, thread, team).end);

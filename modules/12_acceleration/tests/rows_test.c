@@ -82,14 +82,18 @@ SEEDED(softmax, "both kernels agree with the plain ones") {
     expect_twins(backward, softmax_backward, out, grad, y, dim, take_log);
 }
 
-EXAMPLE(norms, "the bias's gradient counts the rows of every thread") {
+EXAMPLE(norms, "the bias's gradient counts every thread's rows, and leaves no partials behind") {
     kn_set_parallel_threshold(0);
     KnTensor *grad = shown("grad", counting(KN_SHAPE(4, 2))),
              *ones = filled(KN_SHAPE(4), KN_FLOAT32, 1);
     KnTensor *grad_bias = result(KN_SHAPE(2));
+    int64_t before = live_bytes();
     hint("threads-share-a-sum");
     kn_fast_row_norm_backward_cpu(NULL, NULL, grad_bias, grad, grad, NULL, ones, NULL);
+    int64_t bytes_left_allocated = live_bytes() - before;
     expect_tensor(grad_bias, floats(KN_SHAPE(2), 12, 16));
+    hint("partials-outlive-the-kernel");
+    expect_int(bytes_left_allocated, 0);
 }
 
 SEEDED(norms, "both kernels agree with the plain ones") {

@@ -70,24 +70,33 @@ SEEDED(slices, "a cut follows the tensor's strides") {
     expect_tensor(emit("slice", slice), kn_raw_slice(t, dim, range.begin, range.end, 1));
 }
 
-EXAMPLE(sliced, "a bias is added to every row, whichever thread has it") {
-    kn_set_parallel_threshold(0);
-    KnTensor *a = shown("a", counting(KN_SHAPE(3, 2))),
-             *b = shown("b", floats(KN_SHAPE(2), 10, 20));
+EXAMPLE(sliced, "a bias is added to every row") {
+    KnTensor *a = shown("a", counting(KN_SHAPE(3, 2)));
+    KnTensor *b = shown("b", floats(KN_SHAPE(2), 10, 20));
     KnTensor *out = unwritten(a->shape, KN_FLOAT32, ROW_MAJOR);
     kn_fast_zip_cpu(KN_ADD, out, a, b);
     expect_tensor(out, floats(a->shape, 10, 21, 12, 23, 14, 25));
 }
 
+static void expect_threads(bool wanted) {
+    bool other_threads_were_used = kn_threads_were_used();
+    expect_bool(other_threads_were_used, wanted && kn_get_num_threads() > 1);
+    forget_given();
+}
+
 EXAMPLE(sliced, "a few elements stay on one thread, and 100,000 do not") {
     kn_set_num_threads(2);
-    for (int64_t n = 10; n <= 100000; n *= 10000) {
-        KnTensor *x = kn_zeros(KN_SHAPE(n)), *out = kn_empty_like(x);
-        forget_given();
-        given("kn_fast_copy_cpu on %lld elements", (long long)n);
-        kn_fast_copy_cpu(out, x);
-        bool other_threads_were_used = kn_threads_were_used();
-        expect_bool(other_threads_were_used, n > 10 && kn_get_num_threads() > 1);
+    for (int n = 10; n <= 100000; n *= 10000) {
+        KnTensor *x = kn_empty(KN_SHAPE(2, n / 2), KN_FLOAT32, KN_CPU);
+        memset(kn_data(x), 0, n * sizeof(float));
+        given("kn_fast_copy_cpu on %d elements", n);
+        kn_fast_copy_cpu(kn_empty_like(x), x);
+        expect_threads(n > 10);
+        given("kn_fast_reduce_cpu from %d elements to 2", n);
+        kn_fast_reduce_cpu(KN_SUM, unwritten(KN_SHAPE(2, 1), KN_FLOAT32, ROW_MAJOR), x);
+        if (n > 10)
+            hint("work-of-the-result");
+        expect_threads(n > 10);
     }
 }
 
@@ -114,8 +123,7 @@ static Twins twins_for(KnTensor *out) {
     return (Twins){RESULTS(out), .tolerance = CLOSE, .must_share = elements(out->shape) > 1};
 }
 
-SEEDED(sliced, "map and zip agree with the plain kernels") {
-    use_device(KN_CPU);
+static void compare_map_or_zip(void) {
     KnShape shape = draw_shape_or_empty(0, 3);
     KnTensor *a = draw_operand("a", shape), *out = unwritten(shape, KN_FLOAT32, NO_REPEATS);
     int op = draw_int(0, 4);
@@ -129,8 +137,7 @@ SEEDED(sliced, "map and zip agree with the plain kernels") {
     }
 }
 
-SEEDED(sliced, "reduce agrees with the plain kernel") {
-    use_device(KN_CPU);
+static void compare_reduce(void) {
     KnTensor *x = shown("x", draw_tensor(.shape = draw_shape_or_empty(0, 3)));
     KnTensor *out = unwritten(draw_narrower(x->shape, false), KN_FLOAT32, NO_REPEATS);
     KnReduceOp op = elements(x->shape) > 0 && draw_bool() ? KN_MAX : KN_SUM;
@@ -140,8 +147,7 @@ SEEDED(sliced, "reduce agrees with the plain kernel") {
     expect_twins(twins, reduce, op, out, x);
 }
 
-SEEDED(sliced, "copy and fill agree with the plain kernels") {
-    use_device(KN_CPU);
+static void compare_copy_or_fill(void) {
     KnShape shape = draw_shape_or_empty(0, 3);
     KnDType dtype = draw_int(0, 3) ? KN_FLOAT32 : KN_INT64;
     KnTensor *out = unwritten(shape, dtype, draw_bool() ? ROW_MAJOR : NO_REPEATS);
@@ -159,8 +165,7 @@ static KnTensor *draw_state(const char *name, KnShape shape) {
     return shown(name, writable(draw_tensor(.shape = shape, .high = 2, .layout = ROW_MAJOR)));
 }
 
-SEEDED(sliced, "SGD and Adam agree with the plain kernels") {
-    use_device(KN_CPU);
+static void compare_sgd_or_adam(void) {
     KnShape shape = draw_shape_or_empty(0, 2);
     KnTensor *grad = shown("grad", draw_tensor(.shape = shape, .layout = ROW_MAJOR));
     bool adam = case_number() % 2;
@@ -174,6 +179,17 @@ SEEDED(sliced, "SGD and Adam agree with the plain kernels") {
         expect_twins(twins, adam, parameter, average, squares, grad, 0.1, 3, KN_ADAMW_DEFAULTS);
     else
         expect_twins(twins, sgd, parameter, average, grad, 0.1, options);
+}
+
+// One test for them all, since a process that starts threads costs more than its cases do.
+SEEDED(sliced, "each of the seven kernels agrees with the plain one") {
+    void (*const comparisons[])(void) = {compare_map_or_zip, compare_reduce, compare_copy_or_fill,
+                                         compare_sgd_or_adam};
+    use_device(KN_CPU);
+    for (size_t i = 0; i < sizeof comparisons / sizeof *comparisons; i++) {
+        forget_given();
+        comparisons[i]();
+    }
 }
 
 EXAMPLE(partials, "the rows are added from the first, over whatever the total held") {

@@ -149,6 +149,15 @@ SEEDED(activations, "each lane has the plain activation's value and gradient") {
     emit_number("the last lane", y[KN_LANES - 1]);
 }
 
+// The first three activations save their output, so only such values reach their gradients.
+static KnTensor *as_saved(KnActivation activation, KnTensor *x) {
+    if (activation > KN_TANH)
+        return x;
+    KnTensor *y = unwritten(x->shape, KN_FLOAT32, ROW_MAJOR);
+    kn_activation_cpu(activation, y, x);
+    return assign(x, y);
+}
+
 SEEDED(activations, "both kernels agree with the plain ones") {
     use_device(KN_CPU);
     KnActivation activation = (KnActivation)draw_int(0, 5);
@@ -156,13 +165,15 @@ SEEDED(activations, "both kernels agree with the plain ones") {
     KnShape shape =
         layout == ROW_MAJOR ? KN_SHAPE(draw_around(KN_LANES)) : draw_shape_or_empty(0, 2);
     given("%s", names[activation]);
-    KnTensor *x = shown("x or saved", draw_tensor(.shape = shape, .layout = layout));
+    bool backward = case_number() % 2;
+    KnTensor *x = draw_tensor(.shape = shape, .layout = layout);
+    x = backward ? shown("saved", as_saved(activation, x)) : shown("x", x);
     KnTensor *out = draw_int(0, 3) ? unwritten(shape, KN_FLOAT32, draw_bool() ? layout : ROW_MAJOR)
                                    : writable(x);
     Twins twins = {RESULTS(out), .tolerance = CLOSE,
                    .must_share = layout == ROW_MAJOR && elements(shape) > 1};
     KnVec first = kn_vec_splat(elements(shape) ? (float)get(x, elements(shape) - 1) : 0), wanted;
-    if (case_number() % 2) {
+    if (backward) {
         KnTensor *grad = shown("grad", draw_tensor(.shape = shape, .layout = layout));
         expect_twins(twins, activation_backward, activation, out, grad, x);
         float last = elements(shape) ? (float)get(grad, elements(shape) - 1) : 0;

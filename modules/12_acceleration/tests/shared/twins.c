@@ -3,14 +3,19 @@
 #include "threads.h"
 
 // No more than 4: LLVM's OpenMP loses memory when a team grows past that, which reads as a leak.
-int use_case_threads(void) {
+static int set_case_threads(void) {
     static const int counts[] = {2, 2, 3, 4};
     int stage = case_number() * 4 / SEEDED_CASES % 4;
     kn_set_num_threads(counts[stage]);
     kn_set_parallel_threshold(stage == 0 ? INT64_MAX : 0);
     (void)kn_threads_were_used();
-    given("kn_threads_for gives %d", kn_threads_for(0));
     return kn_threads_for(0);
+}
+
+int use_case_threads(void) {
+    int threads = set_case_threads();
+    given("kn_threads_for gives %d", threads);
+    return threads;
 }
 
 KnTensor *unwritten(KnShape shape, KnDType dtype, Layout layout) {
@@ -65,14 +70,26 @@ static void check_threads(const Twins *twins, Site site) {
         fail_at(site, "it had %d threads, but only the first took a share", twins->threads);
 }
 
+static void check_tidy(const Twins *twins, Site site) {
+    long long left = live_bytes() - twins->live_before;
+    if (left > 0)
+        fail_at(site, "it left %lld bytes allocated: does it close a scope of its own?", left);
+}
+
 bool next_twin(Twins *twins, Site site) {
+    if (twins->fast && twins->must_tidy)
+        check_tidy(twins, site);
     for (int k = 0; k < MOST_RESULTS; k++)
         if (twins->results[k])
             settle_result(twins, k, site);
-    if (twins->runs == 1)
-        twins->threads = use_case_threads();
+    if (twins->runs == 1) {
+        twins->threads = set_case_threads();
+        given("in %s, kn_threads_for gives %d", site.what ? site.what : "the fast kernel",
+              twins->threads);
+    }
     if (twins->runs == 2)
         check_threads(twins, site);
     twins->fast = twins->runs > 0;
+    twins->live_before = live_bytes();
     return ++twins->runs <= 3;
 }

@@ -22,8 +22,9 @@ typedef struct {
     bool must_share; ///< there is enough to share out, so given threads it must use them
 
     // For next_twin.
-    bool fast;
+    bool fast, must_tidy;
     int runs, threads;
+    int64_t live_before;
     KnTensor *before[MOST_RESULTS], *wanted[MOST_RESULTS];
 } Twins;
 
@@ -36,14 +37,14 @@ typedef struct {
 ///         (twins.fast ? on_the_gpu : kn_zip_cpu)(KN_ADD, out, a, b);
 bool next_twin(Twins *twins, Site site);
 
-/// That loop, for kn_NAME_cpu and kn_fast_NAME_cpu.
+/// That loop, for kn_NAME_cpu and kn_fast_NAME_cpu, which must also leave nothing allocated.
 #define expect_twins(twins, name, ...)                                                             \
-    while (next_twin(&(twins), SITE("kn_fast_" #name "_cpu")))                                     \
+    for ((twins).must_tidy = true; next_twin(&(twins), SITE("kn_fast_" #name "_cpu"));)            \
     ((twins).fast ? kn_fast_##name##_cpu : kn_##name##_cpu)(__VA_ARGS__)
 
 /// Sets the threads for this case of a seeded test, and returns how many kn_threads_for now gives
 /// for any work at all. In the first cases there are threads, but no work is large enough for them.
-/// Later ones have 2, 3 and 4, unless the build has no OpenMP. next_twin calls it.
+/// Later ones have 2, 3 and 4, unless the build has no OpenMP. next_twin does the same.
 int use_case_threads(void);
 
 /// A writable tensor in a drawn layout, which holds NaN or, if it is of integers, 99.
