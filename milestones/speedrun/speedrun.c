@@ -2,7 +2,7 @@
 // asks for right answers: speed is shown, and never judged.
 #include <stdio.h>
 
-#include "classifier.h"
+#include "digits_recipe.h"
 #include "openblas.h"
 #include "profile.h"
 #include "rungs.h"
@@ -150,26 +150,13 @@ static void climb_ladder(void) {
         printf("To compare with OpenBLAS, install it, or give its file as OPENBLAS=path.\n");
 }
 
-// The recipe of the digits milestone.
-static Result train_again(void) {
-    KnError error;
-    KnTable *table = kn_read_csv("datasets/digits.csv", (KnCsvOptions){0}, &error);
-    if (!table)
-        exit_with(&error);
-    Examples all = {table->features, table->labels, NULL};
-    Classifier classifier = {"speedrun", .epochs = 30, .batch_size = 32, .lr = 1e-2};
-    classifier.task = hold_out_a_fifth(all, table->n_classes,
-                                       (const char *const *)table->class_names, kn_option_seed());
-    kn_manual_seed(kn_option_seed());
-    classifier.model = mlp_new(KN_SHAPE(64, 64, 10));
-    return run_classifier(classifier);
-}
-
 int main(void) {
-    Result digits = train_again();
+    Result digits = train_on_digits("speedrun");
     climb_ladder();
-    return report_gate(wrong_products == 0 && digits.accuracy >= 95 && digits.memory_is_flat,
+    bool as_before = digits.accuracy >= DIGITS_ACCURACY && digits.memory_is_flat;
+    return report_gate(wrong_products == 0 && as_before,
                        "%d wrong products, and %.1f%% of the digits right with %s memory; it asks "
-                       "for none, and for 95%% with flat memory as before",
-                       wrong_products, digits.accuracy, digits.memory_is_flat ? "flat" : "growing");
+                       "for none, and for %d%% with flat memory as before",
+                       wrong_products, digits.accuracy, digits.memory_is_flat ? "flat" : "growing",
+                       DIGITS_ACCURACY);
 }
