@@ -136,6 +136,10 @@ static const char *build_milestone(const Milestone *milestone, ModuleSet own, co
     push_all(&recipe.files, find_files(kn_format("milestones/%s/*.c", milestone->name)));
     push_all(&recipe.files, find_files("milestones/shared/*.c"));
     push(&recipe.includes, "milestones/shared");
+    for (const Module *module = NULL; (module = next_module(recipe.modules, module));) {
+        push_all(&recipe.files, find_files(source_file("milestones/shared", module, "*.c")));
+        push(&recipe.includes, source_file("milestones/shared", module, ""));
+    }
     if (milestone->entry)
         add_entry(milestone, &recipe);
     return build_or_die(recipe);

@@ -7,6 +7,9 @@
 // Only this program makes the two special tokens. Their names in a message stay ordinary text.
 #include <unistd.h>
 
+#include <stdio.h>
+
+#include "display/terminal.h"
 #include "ints.h"
 #include "speaker.h"
 

@@ -1,5 +1,8 @@
 // GPT-2's published weights, on your framework: checked against Hugging Face, then continuing a
 // prompt.
+#include <stdio.h>
+
+#include "display/terminal.h"
 #include "speaker.h"
 
 #define NAME "gpt2"

@@ -1,5 +1,7 @@
 #include "show.h"
 
+#include <stdio.h>
+
 #include "display/plot.h"
 #include "speaker.h"
 

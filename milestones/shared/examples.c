@@ -56,19 +56,6 @@ Task hold_out_a_fifth(Examples all, int n_classes, const char *const *class_name
     return (Task){some_of(all, train, n_train), some_of(all, test, n_test), n_classes, class_names};
 }
 
-// The script says on stderr what it is doing, or why it cannot.
-static const char *fashion_folder(void) {
-    enum { LONGEST_PATH = 4096 };
-    char *folder = kn_scope_alloc(LONGEST_PATH);
-    fflush(stdout);
-    FILE *script = popen("scripts/fetch-fashion-mnist", "r");
-    bool answered = script && fgets(folder, LONGEST_PATH, script);
-    if (!script || pclose(script) != 0 || !answered)
-        exit(EXIT_FAILURE);
-    folder[strcspn(folder, "\n")] = '\0';
-    return folder;
-}
-
 static KnArray *read_bytes(const char *path, KnShape shape) {
     KnError error;
     KnArray *array = kn_read_idx(path, &error);
@@ -92,7 +79,7 @@ static Examples read_fashion(const char *folder, const char *part, int64_t count
 Task fashion_mnist(void) {
     static const char *const names[] = {"T-shirt", "trouser", "pullover", "dress", "coat",
                                         "sandal",  "shirt",   "sneaker",  "bag",   "boot"};
-    const char *folder = fashion_folder();
+    const char *folder = fetch("scripts/fetch-fashion-mnist");
     Examples train = read_fashion(folder, "train", 60000);
     return (Task){train, read_fashion(folder, "t10k", 10000), 10, names};
 }

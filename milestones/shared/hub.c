@@ -11,29 +11,18 @@
 #include "formats/source.h"
 #include "formats/text_file.h"
 
-// The name reaches the script in a variable, so the shell never reads it as a command. The script
-// explains its own failures.
-static const char *fetched(const char *name, const char *flags) {
-    setenv("KN_FETCH", name, true);
-    fflush(stdout);
-    FILE *output = popen(kn_scope_format("scripts/fetch-model %s \"$KN_FETCH\"", flags), "r");
-    char line[4096];
-    size_t size = output ? fread(line, 1, sizeof line, output) : 0;
-    if (!output || pclose(output) != 0 || size == 0)
-        exit(EXIT_FAILURE);
-    return kn_scope_format("%.*s", (int)size - 1, line);
-}
-
 const char *model_path(const char *fallback) {
     const char *model = kn_option("MODEL", fallback);
     struct stat status;
     KnError error;
     if (stat(model, &status) == 0 && S_ISDIR(status.st_mode))
         return model;
-    const char *config = kn_scope_format("%s/config.json", fetched(model, "--config"));
+    setenv("KN_FETCH", model, true); // in a variable, the shell never reads it as a command
+    const char *config =
+        kn_scope_format("%s/config.json", fetch("scripts/fetch-model --config \"$KN_FETCH\""));
     if (!kn_read_model_config(config, &(KnModelFolder){0}, &error))
         exit_with(&error);
-    return fetched(model, "");
+    return fetch("scripts/fetch-model \"$KN_FETCH\"");
 }
 
 // The file's size, and the CRC-32 of its end. Training a model further changes every weight.

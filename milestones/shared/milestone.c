@@ -24,6 +24,16 @@ const char *output_path(const char *milestone, const char *file) {
     return kn_scope_format("%s/%s", folder, file);
 }
 
+const char *fetch(const char *command) {
+    fflush(stdout);
+    FILE *output = popen(command, "r");
+    char line[4096];
+    size_t size = output ? fread(line, 1, sizeof line, output) : 0;
+    if (!output || pclose(output) != 0 || size == 0)
+        exit(EXIT_FAILURE);
+    return kn_scope_format("%.*s", (int)size - 1, line);
+}
+
 int report_gate(bool met, const char *format, ...) {
     va_list args;
     va_start(args, format);

@@ -12,6 +12,10 @@ const char *output_path(const char *milestone, const char *file);
 /// Prints the error's line and exits.
 KN_NORETURN void exit_with(const KnError *error);
 
+/// Runs one of the project's fetch scripts and returns the folder that it prints. `command` is a
+/// fixed text, which a shell reads. Exits if it fails, which the script has explained.
+const char *fetch(const char *command);
+
 /// Prints whether the gate is met, and what it asks. Returns main's exit status.
 KN_PRINTF(2) int report_gate(bool met, const char *format, ...);
 

@@ -1,12 +1,4 @@
-/// A published model, loaded, checked against Hugging Face's logits, and printing as it writes.
-///
-///     Speaker speaker = open_speaker(model_path("openai-community/gpt2"));
-///     int status = load_and_check(&speaker, false);
-///     speak(&speaker, session, options);
-///
-/// It is all in this header because the sources in this folder are linked into every milestone, and
-/// most of those come before module 20.
-#pragma once
+#include "speaker.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,25 +6,8 @@
 #include "clock.h"
 #include "display/terminal.h"
 #include "display/text.h"
-#include "hub.h"
-#include "tokenization.h"
-#include "transformer.h"
 
-/// A cache for more tokens than this would outgrow the memory of a small laptop.
-enum { LONGEST_CONTEXT = 2048 };
-
-typedef struct {
-    const char *path;
-    KnModelFolder folder;
-    KnTokenizer *tokenizer;
-    int64_t context;
-    KnModule *model; ///< NULL until load_and_check
-    KnTextStream stream;
-    double first_token_at; ///< of the latest `speak`, or 0
-} Speaker;
-
-/// Prints valid UTF-8 that anyone may have written. No escape sequence in it reaches the terminal.
-static inline void print_untrusted(KnByteSpan text) {
+void print_untrusted(KnByteSpan text) {
     while (text.size > 0) {
         char character[5] = {0};
         int size = kn_next_character(text).size;
@@ -44,7 +19,7 @@ static inline void print_untrusted(KnByteSpan text) {
     fflush(stdout);
 }
 
-static inline Speaker open_speaker(const char *path) {
+Speaker open_speaker(const char *path) {
     Speaker speaker = {.path = path};
     KnError error;
     const char *file = kn_scope_format("%s/tokenizer.json", path);
@@ -62,8 +37,7 @@ static inline Speaker open_speaker(const char *path) {
     return speaker;
 }
 
-/// The ids of text in which no name of a special token counts as one.
-static inline KnTensor *encode_plain(const Speaker *speaker, KnByteSpan text) {
+KnTensor *encode_plain(const Speaker *speaker, KnByteSpan text) {
     int64_t dropped = 0;
     KnTensor *ids = kn_encode(speaker->tokenizer, text, (KnEncodeOptions){.dropped = &dropped});
     if (dropped > 0)
@@ -72,15 +46,15 @@ static inline KnTensor *encode_plain(const Speaker *speaker, KnByteSpan text) {
     return ids;
 }
 
-static inline KnSession *new_session(const Speaker *speaker) {
+KnSession *new_session(const Speaker *speaker) {
     KnLanguageModel model = kn_language_model(speaker->model);
     model.context = speaker->context;
     return kn_session_new(model, (KnSessionOptions){0});
 }
 
 // The first half goes in at once and the rest a token at a time, so the cache is checked too.
-static inline void compare_prompt(Agreement *agreement, const Speaker *speaker,
-                                  const SampledPrompt *prompt) {
+static void compare_prompt(Agreement *agreement, const Speaker *speaker,
+                           const SampledPrompt *prompt) {
     KnScope scope = kn_scope_open();
     KnSession *session = new_session(speaker);
     int64_t vocabulary = speaker->folder.config.vocabulary;
@@ -97,7 +71,7 @@ static inline void compare_prompt(Agreement *agreement, const Speaker *speaker,
 }
 
 // Replaces the speaker's model, and compares the new one with the sample.
-static inline Agreement load_as(Speaker *speaker, KnDType dtype, Sample sample) {
+static Agreement load_as(Speaker *speaker, KnDType dtype, Sample sample) {
     kn_release(speaker->model);
     KnScope scope = kn_scope_open();
     KnError error;
@@ -114,7 +88,7 @@ static inline Agreement load_as(Speaker *speaker, KnDType dtype, Sample sample) 
     return agreement;
 }
 
-static inline void check_tokens(const Speaker *speaker, const SampledPrompt *prompt) {
+static void check_tokens(const Speaker *speaker, const SampledPrompt *prompt) {
     const KnTensor *ids = encode_plain(speaker, kn_span(prompt->text));
     if (kn_numel(ids->shape) != prompt->length ||
         memcmp(kn_cpu_elements(ids), prompt->ids, prompt->length * sizeof *prompt->ids) != 0)
@@ -123,7 +97,7 @@ static inline void check_tokens(const Speaker *speaker, const SampledPrompt *pro
 }
 
 // Wrong logits end the run, since the text would only hide them.
-static inline void check_float32(Speaker *speaker, Sample sample) {
+static void check_float32(Speaker *speaker, Sample sample) {
     for (int i = 0; i < sample.count; i++)
         check_tokens(speaker, &sample.prompts[i]);
     Agreement found = load_as(speaker, KN_FLOAT32, sample);
@@ -136,9 +110,7 @@ static inline void check_float32(Speaker *speaker, Sample sample) {
         exit(status);
 }
 
-/// Runs the gate, which is always in float32, and leaves the model loaded, in int8 if `int8`.
-/// Returns main's exit status.
-static inline int load_and_check(Speaker *speaker, bool int8) {
+int load_and_check(Speaker *speaker, bool int8) {
     kn_set_grad_enabled(false);
     kn_manual_seed(kn_option_seed());
     Sample sample = find_sample(speaker->path, &speaker->folder);
@@ -157,7 +129,7 @@ static inline int load_and_check(Speaker *speaker, bool int8) {
 }
 
 // A model may have more rows than its tokenizer has tokens.
-static inline bool print_token(void *context, int64_t token) {
+static bool print_token(void *context, int64_t token) {
     Speaker *speaker = context;
     if (speaker->first_token_at == 0)
         speaker->first_token_at = kn_now();
@@ -170,8 +142,7 @@ static inline bool print_token(void *context, int64_t token) {
     return true;
 }
 
-/// kn_generate, printing each token as it comes, and then a line of figures.
-static inline KnGeneration speak(Speaker *speaker, KnSession *session, KnGenerateOptions options) {
+KnGeneration speak(Speaker *speaker, KnSession *session, KnGenerateOptions options) {
     options.on_token = print_token;
     options.context = speaker;
     speaker->first_token_at = 0;
