@@ -10,3 +10,4 @@ include mk/grader.mk
 include mk/project.mk
 include mk/test.mk
 include mk/fuzz.mk
+include mk/bench.mk

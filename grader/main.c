@@ -9,8 +9,9 @@ static const struct {
     const char *name;
     bool (*run)(void);
 } commands[] = {
-    {"audit", audit_command},         {"check", check_command},       {"costs", costs_command},
-    {"milestone", milestone_command}, {"progress", progress_command}, {"stubs", stubs_command},
+    {"audit", audit_command}, {"bench", bench_command},         {"check", check_command},
+    {"costs", costs_command}, {"milestone", milestone_command}, {"progress", progress_command},
+    {"stubs", stubs_command},
 };
 
 int main(int argc, char **argv) {

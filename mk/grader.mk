@@ -13,8 +13,8 @@ $(BUILD)/grader/%.o: %.c $(CONFIG)
 $(GRADER): $(GRADER_OBJECTS)
 	@$(CC) $(STANDARD) $^ $(LIBRARIES) $(LINK)
 
-.PHONY: progress check milestone audit stubs costs
-progress check milestone audit stubs costs: $(GRADER)
+.PHONY: progress check milestone audit stubs costs bench
+progress check milestone audit stubs costs bench: $(GRADER)
 	@$(GRADER) $@
 
 -include $(wildcard $(GRADER_OBJECTS:.o=.d))

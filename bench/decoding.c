@@ -1,0 +1,67 @@
+// A published model that reads a prompt, or writes one token at a time.
+#include "milestone.h"
+#include "subject.h"
+#include "transformer.h"
+
+enum { PROMPT_TOKENS = 128, DECODED_TOKENS = 32 };
+
+typedef struct {
+    KnSession *session;
+    const int64_t *ids;
+    int64_t tokens;
+    int64_t at_once;
+} Decoding;
+
+// As in llama-bench, the cache starts empty, the tokens are random, and nothing is sampled.
+static void run_tokens(void *context) {
+    const Decoding *self = context;
+    kn_rewind(self->session, 0);
+    for (int64_t i = 0; i < self->tokens; i += self->at_once) {
+        KnScope scope = kn_scope_open();
+        kn_feed(self->session, self->ids + i, self->at_once);
+        kn_session_logits(self->session, 1);
+        kn_scope_close(scope);
+    }
+}
+
+// What one token reads whole. Of the embeddings it reads one row, and a tied head counts as "head".
+static json_int_t streamed_bytes(KnModule *model) {
+    const KnDict *state = kn_state_dict(model);
+    json_int_t bytes = 0;
+    for (int i = 0; i < state->count; i++) {
+        const char *name = state->entries[i].name;
+        if (strcmp(name, "tokens.weight") != 0 && strcmp(name, "positions.weight") != 0)
+            bytes += kn_touched_bytes(state->entries[i].value);
+    }
+    return bytes;
+}
+
+static KnModule *open_model(const json_t *work) {
+    KnModelFolder folder;
+    KnError error;
+    KnModule *model = NULL;
+    if (kn_open_model_folder(text_of(work, "folder"), &folder, &error))
+        model = kn_from_pretrained(&folder, flag_of(work, "int8") ? KN_INT8 : KN_FLOAT32, &error);
+    if (!model)
+        exit_with(&error);
+    return model;
+}
+
+Subject load_decoding(const json_t *work) {
+    KnLanguageModel model = kn_language_model(open_model(work));
+    bool prompt = flag_of(work, "prompt");
+    int64_t wanted = prompt ? PROMPT_TOKENS : DECODED_TOKENS;
+    int64_t tokens = model.context = wanted < model.context ? wanted : model.context;
+    KnTensor *ids =
+        random_ids(KN_SHAPE(tokens), ((KnTransformer *)model.module)->config.vocabulary);
+    Decoding *self = kn_scope_alloc(sizeof *self);
+    *self = (Decoding){kn_session_new(model, (KnSessionOptions){0}), kn_data(ids), tokens,
+                       prompt ? tokens : 1};
+    json_t *facts = json_pack("{s:I}", "tokens", (json_int_t)tokens);
+    if (!prompt) {
+        double bandwidth = kn_measure_roofline(KN_ROOFLINE_DEFAULTS).bytes_per_second;
+        json_object_set_new(facts, "bandwidth", json_real(bandwidth));
+        json_object_set_new(facts, "bytes_a_token", json_integer(streamed_bytes(model.module)));
+    }
+    return (Subject){run_tokens, self, facts};
+}
