@@ -6,8 +6,8 @@
 
 // Exercise: positions
 
-/// The int64 positions of the tokens of x, which is (B, T, C). They are `extras.positions` itself
-/// if there is one, and otherwise 0 to T - 1, as a vector on x's device.
+/// The int64 positions of the tokens of x, which is (B, T, C). They are `extras.positions` itself,
+/// still borrowed, if there is one, and otherwise 0 to T - 1, as a new vector on x's device.
 ///
 /// Fails, with the shape in the message, unless x has three dimensions and the positions given are
 /// (T), for all sequences alike, or (B, T). Also fails if they are not int64, or if there is a

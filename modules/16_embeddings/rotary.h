@@ -26,12 +26,13 @@ KN_KERNEL(rotary);
 
 // Exercise: rotary
 
-/// t itself if its last stride is 1, and otherwise a row-major copy, which records nothing. t has
-/// at least one dimension.
+/// t itself, still borrowed, if its last stride is 1, and otherwise a row-major copy, which records
+/// nothing. t has at least one dimension.
 KnTensor *kn_dense_rows(KnTensor *t);
 
 /// x turned by `waves`, which is expanded to x's shape and gets no gradient. Both may have any
-/// strides, and neither pass copies a tensor whose last stride is 1. It saves only the waves.
+/// strides. Neither pass copies a tensor whose last stride is 1, or the waves after expanding them.
+/// It saves only the waves.
 ///
 /// Fails unless both are float32 with the same last size, which is even and at least 2, and `waves`
 /// can be expanded so.

@@ -17,7 +17,8 @@
 ///   - A query sees a key only if the mask, `causal` and `window` all allow it. A hidden key has a
 ///     weight of exactly 0, so no bit of that query's result depends on it or on its value.
 ///   - A query that sees no key has weights, a result and a gradient of zeros.
-///   - All this is promised for finite elements, hidden ones too, and scores within ±1e30.
+///   - All this is promised for finite elements, hidden ones too, and scores within ±1e30. For
+///     gradients, each value's dot product with each row of the result's gradient is within it too.
 ///
 /// The rules at the top of layers.h hold, except that an op made of other ops records their nodes.
 #pragma once

@@ -10,7 +10,7 @@ typedef struct {
     /// i + Tk - Tq. PyTorch's is_causal puts the first at the first: the same only if Tq = Tk.
     bool causal;
     int64_t window; ///< with `causal`: a query sees only this many keys, its own included; 0 is all
-    float scale;    ///< multiplies each q · k; 0 stands for 1 / √D
+    float scale;    ///< multiplies each q · k, and may be negative; 0 stands for 1 / √D
     float dropout;  ///< the probability that a weight is dropped, whatever the mode
 } KnAttentionOptions;
 

@@ -41,11 +41,12 @@ KnModule *kn_learned_positions_new(int64_t count, int64_t width) {
 // The angles are doubles: floats near 8,192 are 0.001 apart, and the sine would be as far out.
 void kn_sinusoids_cpu(KnTensor *out, const KnTensor *positions, double theta) {
     int64_t width = out->shape.size[out->shape.ndim - 1], half = width / 2;
+    int64_t rows = kn_numel(positions->shape);
     const int64_t *position = kn_data(positions);
     float *to = kn_data(out);
-    for (int64_t i = 0, n = kn_numel(positions->shape); i < half; i++) {
+    for (int64_t i = 0; i < half; i++) {
         double frequency = pow(theta, -(double)i / (double)half);
-        for (int64_t row = 0; row < n; row++) {
+        for (int64_t row = 0; row < rows; row++) {
             double angle = (double)position[row] * frequency;
             to[row * width + i] = (float)sin(angle);
             to[row * width + half + i] = (float)cos(angle);
@@ -53,14 +54,21 @@ void kn_sinusoids_cpu(KnTensor *out, const KnTensor *positions, double theta) {
     }
 }
 
-KnTensor *kn_sinusoids(const KnTensor *positions, int64_t width, double theta) {
+static void check_sinusoids(const KnTensor *positions, int64_t width, double theta) {
     kn_require_dtype("sinusoids", "positions", positions->dtype, KN_INT64);
+    kn_require(positions->shape.ndim < KN_MAX_DIMS, "sinusoids",
+               "positions is %s, which leaves no dimension for the waves",
+               kn_shape_text(positions->shape).text);
     kn_require(width >= 2 && width % 2 == 0, "sinusoids",
                "the width is %lld, expected an even number from 2", (long long)width);
     kn_require(theta > 0, "sinusoids", "theta is %g, expected more than 0", theta);
+}
+
+KnTensor *kn_sinusoids(const KnTensor *positions, int64_t width, double theta) {
+    check_sinusoids(positions, width, theta);
     KnScope scope = kn_scope_open();
-    KnShape shape = kn_raw_unsqueeze(positions, -1)->shape;
-    shape.size[shape.ndim - 1] = width;
+    KnShape shape = positions->shape;
+    shape.size[shape.ndim++] = width;
     KnTensor *out = kn_empty(shape, KN_FLOAT32, positions->device);
     kn_launch_sinusoids(out, kn_raw_contiguous(positions), theta);
     return kn_scope_return(scope, out);

@@ -6,7 +6,8 @@ typedef struct {
     KnRandom random;
 } Settings;
 
-enum { Q, K, V, MASK, OUT, LOG_SUMS };
+// The places of the saved tensors. The first three are also those of the inputs.
+enum { Q, K, V, MASK, OUT, LOG_SUMS, N_SAVED };
 
 // (B, H, T, D), laid out in memory as (B, T, H, D).
 static KnTensor *empty_by_token(KnShape shape, KnDevice device) {
@@ -33,7 +34,7 @@ KnTensor *kn_flash_attention(KnTensor *q, KnTensor *k, KnTensor *v, KnTensor *ma
     kn_launch_flash_attention(t[OUT], t[LOG_SUMS], t[Q], t[K], t[V], t[MASK], settings.options,
                               settings.random);
     kn_record(t[OUT], (KnRecord){"flash_attention", kn_flash_attention_backward,
-                                 .inputs = KN_TENSORS(q, k, v), .saved = {LOG_SUMS + 1, t},
+                                 .inputs = KN_TENSORS(q, k, v), .saved = {N_SAVED, t},
                                  .args = KN_ARGS(settings)});
     return kn_scope_return(scope, t[OUT]);
 }

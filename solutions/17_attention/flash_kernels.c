@@ -27,9 +27,10 @@ KN_INLINE float largest_of(float floor, const float *x, int64_t n) {
     int64_t j = 0;
     for (; j + KN_LANES <= n; j += KN_LANES)
         most = kn_vec_max(kn_vec_load(x + j), most);
-    if (j < n)
-        most = kn_vec_max(kn_vec_select(kn_vec_first(n - j), kn_vec_load_part(x + j, n - j), most),
-                          most);
+    if (j < n) {
+        KnVec rest = kn_vec_select(kn_vec_first(n - j), kn_vec_load_part(x + j, n - j), most);
+        most = kn_vec_max(rest, most);
+    }
     return kn_vec_largest(most);
 }
 
@@ -38,8 +39,8 @@ float kn_online_softmax(KnRunningSoftmax *running, float *scores, int64_t n) {
     if (max != running->max)
         shrink = running->max == -INFINITY ? 0 : expf(running->max - max);
     float shift = max == -INFINITY ? 0 : max; // -inf less -inf is NaN
-    *running = (KnRunningSoftmax){
-        .max = max, .sum = running->sum * shrink + (float)kn_exp_sum(scores, scores, shift, n)};
+    running->sum = running->sum * shrink + (float)kn_exp_sum(scores, scores, shift, n);
+    running->max = max;
     return shrink;
 }
 
@@ -113,8 +114,8 @@ static KnMatrix query_rows(const KnTensor *t, Block block) {
 static KnMatrix key_rows(const KnTensor *t, int64_t unit, KnRange keys) {
     int64_t heads = t->shape.size[1];
     int64_t start = unit / heads * t->strides[0] + unit % heads * t->strides[1];
-    return kn_matrix((float *)kn_data(t) + start + keys.begin * t->strides[2],
-                     keys.end - keys.begin, t->shape.size[3], t->strides[2], 1);
+    return kn_matrix((float *)kn_data(t) + start + keys.begin * t->strides[2], kn_length(keys),
+                     t->shape.size[3], t->strides[2], 1);
 }
 
 // The number of the block's first query in row-major order. The others follow it.
@@ -167,7 +168,7 @@ static void streamed_scores(KnMatrix scores, const Job *job, Block block, int64_
 
 // The tile's scores, with the hidden ones at -inf, in a buffer of a whole tile.
 static KnMatrix tile_scores(float *buffer, const Job *job, Block block, KnRange keys) {
-    KnMatrix scores = kn_matrix(buffer, block.rows, keys.end - keys.begin, TILE_KEYS, 1);
+    KnMatrix scores = kn_matrix(buffer, block.rows, kn_length(keys), TILE_KEYS, 1);
     if (block.by_heads)
         streamed_scores(scores, job, block, keys.begin);
     else
@@ -211,9 +212,10 @@ static void clear(KnMatrix m) {
 static void forward_tile(const Job *job, Block block, KnRange keys, KnRunningSoftmax *running) {
     _Alignas(64) float buffer[TILE_QUERIES * TILE_KEYS];
     KnMatrix weights = tile_scores(buffer, job, block, keys), out = query_rows(job->out, block);
-    for (int64_t i = 0; i < block.rows; i++)
-        scale_row(out, i,
-                  kn_online_softmax(&running[i], kn_element(weights, i, 0), weights.columns));
+    for (int64_t i = 0; i < block.rows; i++) {
+        float shrink = kn_online_softmax(&running[i], kn_element(weights, i, 0), weights.columns);
+        scale_row(out, i, shrink);
+    }
     drop(weights, job, block, keys);
     kn_gemm(out, weights, key_rows(job->v, block.unit, keys), 1, true);
 }

@@ -77,6 +77,7 @@ EXAMPLE(embedding, "the two passes make one result and one gradient, and save no
     int64_t before = allocated_bytes();
     kn_backward_with(kn_embedding(ids, weight), upstream);
     int64_t large_tensors_made = large_tensors_in(allocated_bytes() - before);
+    hint("gradient-copied");
     expect_int(large_tensors_made, 2);
     hint("table-saved");
     expect(!keeps_input(embed, KN_TENSORS(weight), ids, 0), "the graph keeps the weight alive");

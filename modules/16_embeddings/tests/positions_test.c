@@ -113,10 +113,10 @@ EXAMPLE(sinusoids, "a row has the sines and then the cosines, fastest first") {
 
 EXAMPLE(sinusoids, "far positions are as accurate as near ones") {
     KnTensor *position = shown("position", ints(KN_SCALAR, 999999));
-    given("width 4 and theta = 10");
-    double slow = 999999 / sqrt(10);
+    given("width 4 and theta = 10.1");
+    double slow = 999999 / sqrt(10.1);
     hint("angle-in-float");
-    KnTensor *waves = kn_sinusoids(position, 4, 10);
+    KnTensor *waves = kn_sinusoids(position, 4, 10.1);
     expect_tensor_within(waves, VECTOR(sin(999999), sin(slow), cos(999999), cos(slow)),
                          ((Tolerance){.absolute = 1.1e-6}));
 }

@@ -100,6 +100,17 @@ EXAMPLE(rotary, "views of heads are not copied, and x is not saved") {
     expect(!keeps_input(turn, KN_TENSORS(x), waves, 0), "the graph keeps x alive");
 }
 
+EXAMPLE(rotary, "waves with gaps are not copied once for each row of x") {
+    KnTensor *x = leaf(kn_zeros(LARGE));
+    KnTensor *waves = kn_raw_slice(kn_zeros(KN_SHAPE(128)), 0, 0, KN_END, 2);
+    given("x is (64, 64), and waves is (64) with a stride of 2");
+    int64_t before = allocated_bytes();
+    kn_backward_with(kn_rotary(x, waves), kn_detach(x));
+    int64_t large_tensors_made = large_tensors_in(allocated_bytes() - before);
+    hint("expanded-waves-copied");
+    expect_int(large_tensors_made, 2);
+}
+
 EXAMPLE(rotary, "x and waves are float32, and end in one even size") {
     KnTensor *x = counting(KN_SHAPE(3, 4));
     given("x is (3, 4)");

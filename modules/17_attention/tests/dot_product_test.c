@@ -16,6 +16,15 @@ EXAMPLE(checks, "a scale of 0 becomes 1 / √D, and the other options stay") {
     expect_shape(kn_weights_shape(q, k), KN_SHAPE(1, 2, 3, 5));
 }
 
+EXAMPLE(checks, "any other scale stays, a negative one too") {
+    KnTensor *x = ZEROS(1, 1, 2, 16);
+    KnAttentionOptions options = {.scale = -2};
+    show_options(options);
+    KnAttentionOptions checked = kn_check_attention("op", x, x, x, NULL, options);
+    hint("scale-replaced");
+    expect_number(checked.scale, -2);
+}
+
 EXAMPLE(checks, "q, k and v must fit together") {
     KnTensor *q = ZEROS(2, 4, 3, 2), *k = ZEROS(2, 2, 5, 2);
     given("q is (2, 4, 3, 2) and k is (2, 2, 5, 2)");

@@ -134,8 +134,22 @@ EXAMPLE(attend, "keep_weights holds the last call's weights, with no graph") {
     expect_tensor(layer->weights, HEAD(2, 2, 1, 0, 0.5, 0.5));
     expect_bool(layer->weights->requires_grad, false);
     attended(layer, p, (KnExtras){.mask = shown("then extras.mask", bools(KN_SHAPE(2), 0, 1))});
+    suspect("kept-weights-unmasked", HEAD(2, 2, 1, 0, 0.5, 0.5));
     expect_tensor(layer->weights, HEAD(2, 2, 0, 0, 0, 1));
-    expect_bool(kn_is_grad_enabled(), true);
+}
+
+EXAMPLE(attend, "keep_weights leaves recording as it found it") {
+    KnSelfAttention *layer = bare_layer(1, 1, OPTIONS(.kv_heads = 1));
+    layer->keep_weights = true;
+    Problem p = two_tokens();
+    attended(layer, p, NO_EXTRAS);
+    bool recording_afterwards = kn_set_grad_enabled(false);
+    hint("recording-turned-on");
+    expect_bool(recording_afterwards, true);
+    given("then again, with recording off");
+    attended(layer, p, NO_EXTRAS);
+    recording_afterwards = kn_set_grad_enabled(true);
+    expect_bool(recording_afterwards, false);
 }
 
 EXAMPLE(attend, "the cache is given the keys after their turn, and the values as they are") {
