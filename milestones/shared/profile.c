@@ -6,6 +6,11 @@
 #include "display/terminal.h"
 #include "milestone.h"
 
+#if __has_include("attention.h") // only in a milestone that links module 17
+#include "attention.h"
+#define HAS_ATTENTION
+#endif
+
 enum { TIMELINE_EVENTS = 20000 };
 
 static KnProfiler *profiler; // NULL unless a report is due
@@ -153,6 +158,39 @@ static KnCost sparse_matmul_cost(const KnLaunch *launch, KnCost usual) {
     return usual;
 }
 
+// Module 16's lookup reads only the rows that the ids name, and its backward adds only to those.
+static KnCost embedding_cost(const KnLaunch *launch, KnCost usual) {
+    usual.bytes += kn_touched_bytes(kn_tensor_argument(launch, "out")) -
+                   kn_touched_bytes(kn_tensor_argument(launch, "weight"));
+    return usual;
+}
+
+static KnCost embedding_backward_cost(const KnLaunch *launch, KnCost usual) {
+    usual.bytes += kn_touched_bytes(kn_tensor_argument(launch, "grad")) -
+                   kn_touched_bytes(kn_tensor_argument(launch, "grad_weight"));
+    return usual;
+}
+
+#ifdef HAS_ATTENTION
+// A query meets each key that `causal` and `window` let it see, and that key's value.
+static KnCost flash_attention_cost(const KnLaunch *launch, KnCost usual) {
+    const int64_t *q = kn_tensor_argument(launch, "q")->shape.size;
+    const int64_t *v = kn_tensor_argument(launch, "v")->shape.size;
+    const KnAttentionOptions *options = kn_value_argument(launch, "options");
+    int64_t pairs = 0;
+    for (int64_t query = 0; query < q[2]; query++)
+        pairs += kn_length(kn_visible_keys(query, q[2], v[2], *options));
+    usual.flops = 2 * q[0] * q[1] * pairs * (q[3] + v[3]);
+    return usual;
+}
+
+// Two products for each of the forward pass's. Making the scores again counts for nothing.
+static KnCost flash_attention_backward_cost(const KnLaunch *launch, KnCost usual) {
+    usual.flops = 2 * flash_attention_cost(launch, usual).flops;
+    return usual;
+}
+#endif
+
 // Whatever can stop the program, or needs threads, is done here: an exit handler may not exit.
 __attribute__((constructor)) static void start_profile(void) {
     if (!kn_option_number("PROFILE", 0, 0, 1))
@@ -167,6 +205,12 @@ __attribute__((constructor)) static void start_profile(void) {
     kn_register_cost("scatter_add", scatter_add_cost);
     kn_register_cost("int8_matmul", int8_matmul_cost);
     kn_register_cost("sparse_matmul", sparse_matmul_cost);
+    kn_register_cost("embedding", embedding_cost);
+    kn_register_cost("embedding_backward", embedding_backward_cost);
+#ifdef HAS_ATTENTION
+    kn_register_cost("flash_attention", flash_attention_cost);
+    kn_register_cost("flash_attention_backward", flash_attention_backward_cost);
+#endif
     profiler = kn_profiler_new(TIMELINE_EVENTS);
     kn_profiler_start(profiler);
     atexit(finish_profile);
