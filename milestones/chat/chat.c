@@ -5,9 +5,8 @@
 //     <|im_start|>assistant\n
 //
 // Only this program makes the two special tokens. Their names in a message stay ordinary text.
-#include <unistd.h>
-
 #include <stdio.h>
+#include <unistd.h>
 
 #include "display/terminal.h"
 #include "ints.h"
