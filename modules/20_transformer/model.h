@@ -41,6 +41,7 @@ KnTensor *kn_transformer_features(KnModule *model, KnTensor *ids, KnExtras extra
 ///     any other, such as a norm's weight                        left as it is
 ///
 /// The draws have mean 0 and come from the default generator, one for each element, tied or not.
+/// It leaves nothing in the caller's scope.
 KnModule *kn_init_transformer(KnModule *model);
 
 /// A blank transformer, initialised: a model to train.

@@ -21,7 +21,7 @@ typedef struct {
 } KnWeightSource;
 
 /// The source of the parameter at `path`, which is a layer's path and then ".weight" or ".bias".
-/// That ending carries over. With N for the number of a block, the layers are:
+/// That ending carries over unchecked. With N for the number of a block, the layers are:
 ///
 ///     ours                        GPT-2                         Llama
 ///     tokens                      wte                           model.embed_tokens

@@ -56,8 +56,8 @@ KnModule *kn_block_norm_new(KnTransformerConfig config) {
     return (config.rms_norm ? kn_rms_norm_new : kn_layer_norm_new)(config.width, options);
 }
 
-// The layer is made with heads of size 1 or 2, whichever is as odd or even as the real ones, so
-// that it checks its options as it would at full size.
+// Its head size is 1 if the real one is odd and 2 if that is even, so that the layer checks its
+// options as it would at full size.
 static KnModule *narrow_attention(KnTransformerConfig config, int64_t head_size) {
     KnSelfAttentionOptions options = {.kv_heads = config.kv_heads,
                                       .no_bias = config.no_bias,

@@ -1,6 +1,7 @@
 #include "language.h"
 
-// A matrix whose rows overlap: going down a row moves `step` tokens along the text.
+// A matrix whose rows overlap: going down a row moves `step` tokens along the text. The stride for
+// that comes from a slice, because step × stride could overflow.
 static KnTensor *windows_of(const KnTensor *ids, int64_t length, int64_t step) {
     int64_t count = (ids->shape.size[0] - length) / step + 1;
     KnTensor *starts = kn_raw_slice(ids, 0, 0, KN_END, step), *windows = kn_alias(ids);
@@ -23,7 +24,8 @@ KnDataset *kn_text_windows(KnTensor *ids, int64_t length, int64_t step) {
     return kn_scope_return(scope, kn_tensor_dataset(x, y));
 }
 
-static KnTensors those_that(KnTensors all, bool decay) {
+// Those that decay, or those that do not.
+static KnTensors select_by_decay(KnTensors all, bool decay) {
     KnTensor **chosen = kn_scope_alloc(all.count * sizeof(KnTensor *));
     int count = 0;
     for (int i = 0; i < all.count; i++)
@@ -35,9 +37,9 @@ static KnTensors those_that(KnTensors all, bool decay) {
 KnOptimizer *kn_transformer_adamw(KnModule *model, double lr, KnAdamOptions options) {
     KnScope scope = kn_scope_open();
     KnTensors all = kn_parameters(model);
-    KnOptimizer *optimizer = kn_adamw(those_that(all, true), lr, options);
+    KnOptimizer *optimizer = kn_adamw(select_by_decay(all, true), lr, options);
     options.weight_decay = 0;
-    kn_add_adamw_group(optimizer, those_that(all, false), lr, options);
+    kn_add_adamw_group(optimizer, select_by_decay(all, false), lr, options);
     return kn_scope_return(scope, optimizer);
 }
 

@@ -17,7 +17,9 @@ static KnTensor *transformer_forward(KnModule *self, KnTensor *ids, KnExtras ext
     return kn_forward_child(self, "head", kn_transformer_features(self, ids, extras), extras);
 }
 
-static KnModule *with_blank_table(KnModule *layer, int64_t rows, int64_t width) {
+// The smallest layer that `layer_new` makes, with a blank table in place of its own.
+static KnModule *blank_table(KnModule *layer_new(int64_t, int64_t), int64_t rows, int64_t width) {
+    KnModule *layer = layer_new(1, 1);
     kn_register_parameter(layer, "weight", kn_blank(KN_SHAPE(rows, width)));
     return layer;
 }
@@ -29,24 +31,26 @@ static KnModule *stack_of_blocks(KnTransformerConfig config) {
     return blocks;
 }
 
+static KnModule *head_for(KnModule *tokens, KnTransformerConfig config) {
+    if (config.separate_head)
+        return kn_blank_linear(config.width, config.vocabulary, false);
+    return kn_tied_head_new(tokens);
+}
+
 KnModule *kn_blank_transformer(KnTransformerConfig config) {
     config = kn_complete_config(config);
     KnScope scope = kn_scope_open();
-    KnModule *model =
-        kn_module_new(sizeof(KnTransformer), "Transformer", transformer_forward, NULL);
-    ((KnTransformer *)model)->config = config;
-    KnModule *tokens = with_blank_table(kn_embedding_new(1, 1), config.vocabulary, config.width);
+    KnTransformer *self = kn_module_new(sizeof *self, "Transformer", transformer_forward, NULL);
+    self->config = config;
+    KnModule *model = &self->module;
+    KnModule *tokens = blank_table(kn_embedding_new, config.vocabulary, config.width);
     kn_register_module(model, "tokens", tokens);
     if (config.rope_theta == 0)
-        kn_register_module(
-            model, "positions",
-            with_blank_table(kn_learned_positions_new(1, 1), config.context, config.width));
+        kn_register_module(model, "positions",
+                           blank_table(kn_learned_positions_new, config.context, config.width));
     kn_register_module(model, "blocks", stack_of_blocks(config));
     kn_register_module(model, "norm", kn_block_norm_new(config));
-    kn_register_module(model, "head",
-                       config.separate_head
-                           ? kn_blank_linear(config.width, config.vocabulary, false)
-                           : kn_tied_head_new(tokens));
+    kn_register_module(model, "head", head_for(tokens, config));
     return kn_scope_return(scope, model);
 }
 

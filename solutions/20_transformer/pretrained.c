@@ -2,61 +2,69 @@
 
 #include <stdlib.h>
 
-// One row of the header's table. Only GPT-2 has Conv1D layers and parts.
+// One row of the header's table.
 typedef struct {
     const char *ours, *theirs[2]; // theirs[family], or NULL
-    bool conv1d;
-    int third; // from 1, or 0 for a whole tensor
+    bool conv1d;                  // in GPT-2
+    int part, parts;              // in GPT-2
 } Layer;
 
 static const Layer OUTER_LAYERS[] = {
-    {"tokens", {"wte", "model.embed_tokens"}, false, 0},
-    {"positions", {"wpe", NULL}, false, 0},
-    {"norm", {"ln_f", "model.norm"}, false, 0},
-    {"head", {"lm_head", "lm_head"}, false, 0},
+    {"tokens", {"wte", "model.embed_tokens"}, false, 0, 1},
+    {"positions", {"wpe", NULL}, false, 0, 1},
+    {"norm", {"ln_f", "model.norm"}, false, 0, 1},
+    {"head", {"lm_head", "lm_head"}, false, 0, 1},
     {0},
 };
 
 static const Layer BLOCK_LAYERS[] = {
-    {"attention_norm", {"ln_1", "input_layernorm"}, false, 0},
-    {"attention.q_proj", {"attn.c_attn", "self_attn.q_proj"}, true, 1},
-    {"attention.k_proj", {"attn.c_attn", "self_attn.k_proj"}, true, 2},
-    {"attention.v_proj", {"attn.c_attn", "self_attn.v_proj"}, true, 3},
-    {"attention.o_proj", {"attn.c_proj", "self_attn.o_proj"}, true, 0},
-    {"mlp_norm", {"ln_2", "post_attention_layernorm"}, false, 0},
-    {"mlp.gate", {NULL, "mlp.gate_proj"}, false, 0},
-    {"mlp.up", {"mlp.c_fc", "mlp.up_proj"}, true, 0},
-    {"mlp.down", {"mlp.c_proj", "mlp.down_proj"}, true, 0},
+    {"attention_norm", {"ln_1", "input_layernorm"}, false, 0, 1},
+    {"attention.q_proj", {"attn.c_attn", "self_attn.q_proj"}, true, 0, 3},
+    {"attention.k_proj", {"attn.c_attn", "self_attn.k_proj"}, true, 1, 3},
+    {"attention.v_proj", {"attn.c_attn", "self_attn.v_proj"}, true, 2, 3},
+    {"attention.o_proj", {"attn.c_proj", "self_attn.o_proj"}, true, 0, 1},
+    {"mlp_norm", {"ln_2", "post_attention_layernorm"}, false, 0, 1},
+    {"mlp.gate", {NULL, "mlp.gate_proj"}, false, 0, 1},
+    {"mlp.up", {"mlp.c_fc", "mlp.up_proj"}, true, 0, 1},
+    {"mlp.down", {"mlp.c_proj", "mlp.down_proj"}, true, 0, 1},
     {0},
 };
 
-// The source of `rest`, a path within `layers`, with `prefix` before its name. No name if none.
-static KnWeightSource source_among(const Layer *layers, KnModelFamily family, const char *prefix,
-                                   const char *rest) {
-    const char *ending = strrchr(rest, '.');
-    const char *ours = ending ? kn_scope_format("%.*s", (int)(ending - rest), rest) : "";
-    while (layers->ours && strcmp(layers->ours, ours) != 0)
-        layers++;
-    if (!ending || !layers->theirs[family])
-        return (KnWeightSource){0};
-    bool conv1d = family == KN_GPT2 && layers->conv1d, third = conv1d && layers->third > 0;
-    return (KnWeightSource){kn_scope_format("%s%s%s", prefix, layers->theirs[family], ending),
-                            .transposed = conv1d && strcmp(ending, ".weight") == 0,
-                            .part = third ? layers->third - 1 : 0, .parts = third ? 3 : 1};
+// The row for `path` without its ending, or else the empty row that closes the table.
+static const Layer *find_layer(const Layer *row, const char *path, const char *ending) {
+    while (row->ours && strcmp(kn_scope_format("%s%s", row->ours, ending), path) != 0)
+        row++;
+    return row;
+}
+
+// N if `path` starts with "blocks.N.", and then *rest is what follows. Otherwise -1, and all of it.
+static long split_block(const char *path, const char **rest) {
+    *rest = path;
+    if (strncmp(path, "blocks.", strlen("blocks.")) != 0)
+        return -1;
+    char *end;
+    long block = strtol(path + strlen("blocks."), &end, 10);
+    if (*end != '.')
+        return -1;
+    *rest = end + 1;
+    return block;
 }
 
 KnWeightSource kn_weight_source(KnModelFamily family, const char *path) {
-    KnWeightSource source = source_among(OUTER_LAYERS, family, "", path);
-    if (strncmp(path, "blocks.", strlen("blocks.")) == 0) {
-        char *rest;
-        long block = strtol(path + strlen("blocks."), &rest, 10);
-        const char *prefix =
-            kn_scope_format("%s.%ld.", family == KN_GPT2 ? "h" : "model.layers", block);
-        if (*rest == '.')
-            source = source_among(BLOCK_LAYERS, family, prefix, rest + 1);
-    }
-    kn_require(source.name, "weight_source", "this family has nothing for \"%s\"", path);
-    return source;
+    const char *rest, *dot = strrchr(path, '.'), *ending = dot ? dot : "";
+    long block = split_block(path, &rest);
+    const Layer *layer = find_layer(block < 0 ? OUTER_LAYERS : BLOCK_LAYERS, rest, ending);
+    const char *name = layer->theirs[family];
+    kn_require(name, "weight_source", "this family has nothing for \"%s\"", path);
+    if (block >= 0)
+        name = kn_scope_format("%s.%ld.%s", family == KN_GPT2 ? "h" : "model.layers", block, name);
+    name = kn_scope_format("%s%s", name, ending);
+    if (family == KN_LLAMA)
+        return (KnWeightSource){.name = name, .parts = 1};
+    return (KnWeightSource){.name = name,
+                            .transposed = layer->conv1d && strcmp(ending, ".weight") == 0,
+                            .part = layer->part,
+                            .parts = layer->parts};
 }
 
 static bool is_tied_head(const KnModelFolder *folder, const char *path) {
@@ -129,7 +137,8 @@ typedef struct {
     bool ok; // once it is false, the remaining layers stay blank
 } Loading;
 
-// A tied head comes after the embedding, and so has its values already.
+// A tied head comes after the embedding, and so has its values already. In a file that has passed
+// the check, no other tensor can be missing.
 static bool load_parameter(const KnModelFolder *folder, KnTensor *t, const char *path,
                            KnError *error) {
     KnWeightSource source = kn_weight_source(folder->family, path);
@@ -151,9 +160,8 @@ static KnModule *load_layer(KnModule *layer, const char *path, void *context) {
     Loading *loading = context;
     for (int i = 0; loading->ok && i < layer->parameters->count; i++) {
         KnEntry parameter = layer->parameters->entries[i];
-        loading->ok =
-            load_parameter(loading->folder, parameter.value,
-                           kn_scope_format("%s.%s", path, parameter.name), loading->error);
+        const char *full_path = kn_scope_format("%s.%s", path, parameter.name);
+        loading->ok = load_parameter(loading->folder, parameter.value, full_path, loading->error);
         kn_set_requires_grad(parameter.value, !loading->int8);
     }
     if (!loading->ok || !loading->int8 || !kn_is_linear(layer))
@@ -167,7 +175,8 @@ KnModule *kn_from_pretrained(const KnModelFolder *folder, KnDType dtype, KnError
                "got %s, expected float32 or int8", kn_dtype_name(dtype));
     KnScope scope = kn_scope_open();
     KnModule *model = kn_eval(kn_blank_transformer(folder->config));
-    Loading loading = {folder, dtype == KN_INT8, error, kn_check_weights(model, folder, error)};
+    Loading loading = {.folder = folder, .int8 = dtype == KN_INT8, .error = error};
+    loading.ok = kn_check_weights(model, folder, error);
     kn_replace_layers(model, load_layer, &loading);
     return kn_scope_return(scope, loading.ok ? model : NULL);
 }

@@ -161,7 +161,9 @@ EXAMPLE(parts, "sizes that do not fit together fail") {
     odd_rotary_heads.rope_theta = 100;
     uneven_groups.kv_heads = 2;
     expect_failure(kn_block_attention_new(sizes(7, 1, 2)), "");
+    hint("odd-rotary-heads");
     expect_failure(kn_block_attention_new(odd_rotary_heads), "");
+    hint(NULL);
     expect_failure(kn_block_attention_new(uneven_groups), "");
     expect_failure(kn_block_attention_new(sizes(4, 1, 0)), "heads");
     expect_failure(kn_block_norm_new(sizes(0, 1, 1)), "width");

@@ -120,9 +120,11 @@ SEEDED(predict, "a session with a cache gives the logits of one whole pass") {
     KnModule *model = with_drawn_weights(kn_blank_transformer(shown_config(draw_config())));
     KnLanguageModel language = kn_language_model(model);
     expect(language.module == model && model->training, "it should be the model, in its own mode");
+    hint("language-model");
     expect_int(language.context, 4);
     expect_int(language.window, 0);
     expect_int(language.device, test_device());
+    hint(NULL);
     KnTensor *tokens =
         shown("tokens", draw_tensor(.shape = KN_SHAPE(1, 4), .dtype = KN_INT64, .high = 4));
     KnTensor *whole = kn_raw_select(kn_forward(kn_eval(model), tokens), 0, 0);

@@ -67,6 +67,7 @@ EXAMPLE(model, "the children run in order, and each is handed the extras") {
 
 EXAMPLE(model, "what enters the first block is dropped, and only in training") {
     KnModule *model = model_of_probes(0.5F);
+    hint("dropout-misplaced");
     KnTensor *ids = filled(KN_SHAPE(1, 4), KN_INT64, 0), *out = kn_forward(model, ids);
     int dropped = 0;
     for (int64_t i = 0; i < 80; i++) {
@@ -162,5 +163,13 @@ SEEDED(init, "biases become zeros, gains stay, and every parameter can be traine
         matrix_elements += t->shape.ndim == 2 ? elements(t->shape) : 0;
     }
     int64_t draws = (int64_t)(kn_get_rng_state().offset - draws_before);
+    hint("one-draw-each");
     expect_int(draws, (int64_t)matrix_elements);
+}
+
+EXAMPLE(init, "the model alone holds its new values") {
+    KnModule *model = kn_transformer_new(shown_config(sizes(2, 1, 1)));
+    hint("scope-keeps-values");
+    int owners = kn_references(kn_get_parameter(model, "blocks.0.mlp.up.weight")->storage);
+    expect(owners == 1, "the storage of blocks.0.mlp.up.weight has %d owners", owners);
 }

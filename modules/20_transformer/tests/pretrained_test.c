@@ -1,3 +1,4 @@
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "models.h"
@@ -73,11 +74,15 @@ EXAMPLE(names, "GPT-2 keeps queries, keys and values in one Conv1D") {
 }
 
 EXAMPLE(names, "a layer that the family lacks fails") {
+    hint("no-such-layer");
     expect_failure(kn_weight_source(KN_LLAMA, "positions.weight"), "positions.weight");
     expect_failure(kn_weight_source(KN_GPT2, "blocks.1.mlp.gate.weight"),
                    "blocks.1.mlp.gate.weight");
     expect_failure(kn_weight_source(KN_GPT2, "blocks.1.router.weight"), "blocks.1.router.weight");
     expect_failure(kn_weight_source(KN_GPT2, "normal.weight"), "normal.weight");
+    expect_failure(kn_weight_source(KN_GPT2, "blocks.1.mlp.weight"), "blocks.1.mlp.weight");
+    expect_failure(kn_weight_source(KN_GPT2, "blocks.1.norm.weight"), "blocks.1.norm.weight");
+    expect_failure(kn_weight_source(KN_LLAMA, "mlp_norm.weight"), "mlp_norm.weight");
 }
 
 SEEDED(names, "the number of the block carries over") {
@@ -153,7 +158,10 @@ EXAMPLE(check, "a separate head must be there, and a tied one must fit if it is"
     KnTensor *own_head = kn_zeros(KN_SHAPE(260, 16));
     expect_text(refusal(changed(saved("llama"), "lm_head.weight", own_head)), "");
     forget_given();
+    hint("separate-head-excused");
     expect_mention(refusal(changed(saved("untied"), "lm_head.weight", NULL)), "lm_head.weight");
+    hint(NULL);
+    forget_given();
     expect_mention(refusal(changed(saved("llama"), "lm_head.weight", kn_zeros(KN_SHAPE(2, 16)))),
                    "lm_head.weight");
 }
@@ -197,8 +205,11 @@ EXAMPLE(read, "a plain float32 tensor is read straight into place") {
 }
 
 static void cut_short(KnModelFolder folder) {
-    given("the file is cut short after it was opened");
-    expect(truncate(folder.weights_path, 8) == 0, "the test could not cut its file short");
+    given("the file loses its last byte after it was opened, so one tensor cannot be read");
+    struct stat file;
+    expect(stat(folder.weights_path, &file) == 0 &&
+               truncate(folder.weights_path, file.st_size - 1) == 0,
+           "the test could not cut its file short");
 }
 
 EXAMPLE(read, "a read that fails gives NULL and the error") {
@@ -254,7 +265,10 @@ EXAMPLE(load, "the model is in eval mode, keeps its tie, and can be trained") {
     KnModule *model = loaded(folder, KN_FLOAT32);
     KnTensor *table = kn_get_parameter(model, "tokens.weight");
     expect_tensor(table, kn_dict_get(tensors_of(folder), "transformer.wte.weight"));
-    expect_bool(model->training || kn_get_submodule(model, "blocks.1.attention")->training, false);
+    hint("left-in-training");
+    expect_bool(model->training, false);
+    expect_bool(kn_get_submodule(model, "blocks.1.attention")->training, false);
+    hint(NULL);
     KnTensors all = kn_parameters(model);
     for (int i = 0; i < all.count; i++)
         expect(all.at[i]->requires_grad && is_row_major(all.at[i]),
@@ -273,6 +287,12 @@ EXAMPLE(load, "a tied head may be in the file, but only as a copy of the embeddi
     hint(NULL);
     KnTensor *table = kn_dict_get(tensors_of(folder), "model.embed_tokens.weight");
     loaded(changed(folder, "lm_head.weight", table), KN_FLOAT32);
+    table = kn_convert(table, KN_FLOAT32);
+    set(table, elements(table->shape) - 1, 100);
+    given("it is a copy of the embedding, but for its last element");
+    hint("partly-compared");
+    expect_mention(load_error(changed(folder, "lm_head.weight", table), KN_FLOAT32),
+                   "lm_head.weight");
 }
 
 EXAMPLE(load, "a bad file gives NULL and the error") {
@@ -282,6 +302,8 @@ EXAMPLE(load, "a bad file gives NULL and the error") {
     forget_given();
     folder = holding(folder, tensors_of(folder));
     cut_short(folder);
+    hint("failure-forgotten");
+    expect_mention(load_error(folder, KN_FLOAT32), folder.weights_path);
     expect_mention(load_error(folder, KN_INT8), folder.weights_path);
 }
 
@@ -343,6 +365,7 @@ SEEDED(load, "in int8 it is the float model quantised, head and all, and frozen"
     KnModelFolder folder = saved(case_number() ? "untied" : "gpt2");
     KnModule *model = loaded(folder, KN_INT8), *want = loaded(folder, KN_FLOAT32);
     kn_quantize_model(want, KN_DEFAULT_BLOCK);
+    hint("int8-layers");
     expect_text(kn_get_submodule(model, "head")->type, "QuantizedLinear");
     expect_number(kn_item(kn_get_buffer(model, "head.block")), KN_DEFAULT_BLOCK);
     expect_bool(kn_get_submodule(model, "head")->training, false);
