@@ -31,10 +31,10 @@ static ModuleSet modules_to_check(const char *folder) {
     return only ? modules_with(modules, only) : modules;
 }
 
-static void print_what_follows(const Request *request) {
-    const Module *next = next_module(all_modules(), request->module);
-    if (request->only)
-        printf("\n  For the whole module: make check MODULE=%02d\n", request->module->number);
+static void print_what_follows(const Module *module) {
+    const Module *next = next_module(all_modules(), module);
+    if (kn_option("ONLY", NULL))
+        printf("\n  For the whole module: make check MODULE=%02d\n", module->number);
     else if (next)
         printf("\n  Next: %s\n", module_file(next, "README.md"));
 }
@@ -49,7 +49,8 @@ bool check_command(void) {
     int count = 0;
     while ((request.module = next_module(modules, request.module))) {
         request.only = find_exercise(request.module, kn_option("ONLY", ""));
-        Grade *grade = grades[count++] = grade_and_remember(request);
+        Grade *grade = grade_and_remember(request);
+        grades[count++] = grade;
         puts(score_line(request.module, score_of(grade)));
         if (!failed && next_exercise(grade) >= 0)
             failed = grade;
@@ -61,7 +62,7 @@ bool check_command(void) {
     } else if (count == 1) {
         putchar('\n');
         print_exercises(grades[0]);
-        print_what_follows(&grades[0]->request);
+        print_what_follows(next_module(modules, NULL));
     }
     putchar('\n');
     if (kn_option("JSON", NULL))

@@ -29,7 +29,7 @@ void kn_set_num_threads(int count) {
 // Never a number in between: GCC's OpenMP ends the threads that a smaller team leaves out, and
 // must start them again for the next large one.
 int kn_threads_for(int64_t work) {
-    return work < threshold || omp_in_parallel() ? 1 : omp_get_max_threads();
+    return work < threshold || omp_in_parallel() ? 1 : kn_get_num_threads();
 }
 
 int64_t kn_set_parallel_threshold(int64_t work) {

@@ -20,7 +20,7 @@ static bool write_new(const char *path, KnError *error) {
 
 static bool save_checkpoint(const char *path, KnError *error) {
     static const char zeros[LARGE];
-    KnEntry entry = {.name = "w", .dtype = KN_INT8, .shape = KN_SHAPE(LARGE), .data = zeros};
+    KnFileEntry entry = {.name = "w", .dtype = KN_INT8, .shape = KN_SHAPE(LARGE), .data = zeros};
     return kn_safetensors_write(path, &entry, 1, NULL, 0, error);
 }
 
