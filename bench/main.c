@@ -31,7 +31,7 @@ static void add_pythons(Contest *contest) {
         kn_require(contest->n_pythons < MOST_PYTHONS, "PEER_PYTHONS", "give at most %d",
                    MOST_PYTHONS);
         kn_require(kn_run((KnCommand){.argv = KN_ARGV(python, "-c", "")}) == 0, "PEER_PYTHONS",
-                   "%s does not run. `make bench-peers` installs the peers", python);
+                   "%s does not run. `make bench-peers` installs PyTorch", python);
         contest->pythons[contest->n_pythons++] = python;
     }
     kn_require(contest->n_pythons > 0, "PEER_PYTHONS", "give at least one");

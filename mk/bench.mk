@@ -1,4 +1,5 @@
-# The peers of `make bench PEER=1`, from conda-forge, in the places where it looks by default.
+# PyTorch's two builds for `make bench PEER=1`, in the places where it looks by default.
+# docs/performance.md says why llama.cpp does not come from conda-forge too.
 
 PEERS := $(BUILD)/peers
 CREATE := micromamba create --yes --override-channels --channel conda-forge --prefix
@@ -6,5 +7,4 @@ CREATE := micromamba create --yes --override-channels --channel conda-forge --pr
 .PHONY: bench-peers
 bench-peers:
 	$(CREATE) ./$(PEERS)/openblas 'pytorch=*=cpu_generic*' 'libblas=*=*openblas' numpy safetensors gguf
-	$(CREATE) ./$(PEERS)/mkl 'pytorch=*=cpu_mkl*' numpy safetensors
-	$(CREATE) ./$(PEERS)/llama 'llama.cpp=*=cpu*'
+	$(CREATE) ./$(PEERS)/mkl 'pytorch=*=cpu_mkl*' numpy safetensors packaging

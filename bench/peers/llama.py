@@ -13,7 +13,7 @@ from pathlib import Path
 from convert import convert
 from protocol import Turn, Variant, Workload, serve
 
-PROGRAM = os.environ.get("KN_LLAMA_BENCH") or "build/peers/llama/bin/llama-bench"
+PROGRAM = os.environ.get("KN_LLAMA_BENCH") or "llama-bench"
 
 
 def converted(folder: Path) -> Path:
@@ -50,6 +50,6 @@ class Peer:
 
 if __name__ == "__main__":
     if not shutil.which(PROGRAM):
-        sys.exit(f"There is no {PROGRAM}. Run `make bench-peers`, or give LLAMA_BENCH=.")
+        sys.exit(f"There is no {PROGRAM}. Give LLAMA_BENCH=, as docs/performance.md describes.")
     peer = Peer()
     serve(peer.load, peer.time)
