@@ -114,7 +114,10 @@ static void seal_module(void *context, int number) {
             push(&objects, part->unit.object);
     if (objects.count == 0)
         return;
-    plan->sealed[number] = cache_path(hash_text(0, join(objects, " ")), ".o");
+    // A student's module is different at every edit, and would only fill the cache.
+    plan->sealed[number] = plan->recipe.folders[number]
+                               ? temporary_path(".o")
+                               : cache_path(hash_text(0, join(objects, " ")), ".o");
     if (utime(plan->sealed[number], NULL) == 0)
         return;
     const char *exports = temporary_file(".txt", exports_of(module_numbered(number)));

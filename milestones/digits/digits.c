@@ -1,4 +1,4 @@
-// A 64-64-10 network reads 8×8 handwritten digits. The recipe is in ../shared/digits_recipe.c.
+// A 64-64-10 network reads 8×8 handwritten digits. digits_recipe.h has the recipe.
 #include "digits_recipe.h"
 
 int main(void) {
