@@ -32,6 +32,8 @@ void kn_accumulate(KnTensor **total, KnTensor *grad);
 ///   - Memory goes as the pass proceeds: before the next rule runs, a node has let go of its saved
 ///     tensors and its gradient, and the rule's temporaries are freed.
 ///   - A gradient that a rule has just made reaches a leaf with no `grad` yet without being copied.
+///   - The gradient of the root, or of a node with one user, reaches its rule just as it came:
+///     nothing will be added to it, so it is not copied even if it is shared or a view.
 ///   - There is no recursion, and the time is linear in the size of the graph.
 ///   - Recording is off during the pass, and as it was afterwards. A rule may turn it on and run a
 ///     backward pass of its own, over a graph of its own.

@@ -239,6 +239,24 @@ EXAMPLE(backward, "memory is freed as the pass goes") {
            "the leaf got a copy of the gradient that the last rule made");
 }
 
+static const KnStorage *callers_storage;
+
+static void expect_callers_gradient(const KnNode *node, KnTensor *grad, KnTensor **grads) {
+    expect(grad->storage == callers_storage, "a rule got a copy of the gradient");
+    pass_on(node, grad, grads);
+}
+
+EXAMPLE(backward, "a gradient that nothing is added to goes down a chain without a copy") {
+    KnTensor *x = leaf(counting(KN_SHAPE(2, 3)));
+    KnTensor *grad = shown("grad", column_major(counting(KN_SHAPE(2, 3))));
+    callers_storage = grad->storage;
+    given("two ops in a row, whose rules pass their gradient on");
+    KnTensor *middle = through(expect_callers_gradient, x, NOTHING_SAVED);
+    hint("only-gradient-copied");
+    kn_backward_with(through(expect_callers_gradient, middle, NOTHING_SAVED), grad);
+    expect_tensor(x->grad, grad);
+}
+
 static void run_inner_pass(const KnNode *node, KnTensor *grad, KnTensor **grads) {
     (void)node;
     kn_set_grad_enabled(true);
