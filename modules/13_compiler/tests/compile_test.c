@@ -90,7 +90,8 @@ static void add_every_op(Program *p) {
     int mask = input(p, draw_tensor(.shape = KN_SHAPE(2, 1, 4), .dtype = KN_BOOL, .high = 1));
     kn_ir_output(p->ir, where(p, mask, x, y));
     for (int op = 0; op < 6; op++) {
-        KnInstruction backward = {KN_IR_ACTIVATION_BACKWARD, op, 2, {x, z}, .shape = shape};
+        int saved = op == KN_RELU ? activation(p, KN_RELU, z) : z; // ReLU's is never negative
+        KnInstruction backward = {KN_IR_ACTIVATION_BACKWARD, op, 2, {x, saved}, .shape = shape};
         kn_ir_output(p->ir, kn_ir_add(p->ir, backward));
         kn_ir_output(p->ir, activation(p, op, x));
         kn_ir_output(p->ir, map(p, op, y, op < KN_POW ? 0 : 1.5f));
