@@ -52,9 +52,9 @@ typedef struct {
 /// them to one of these.
 typedef void KnMultiply(const KnProduct *p);
 
-/// The product's work, in the unit of kn_threads_for. A vector of multiply-adds counts as one, and
-/// each element of the three matrices as a half.
+/// The product's work, in the unit of kn_threads_for. Four vectors of multiply-adds count as one,
+/// and so do eight elements of the three matrices.
 KN_INLINE int64_t kn_product_work(const KnProduct *p) {
     int64_t m = p->c.rows, n = p->c.columns, k = p->a.columns;
-    return m * n * k / KN_LANES + (m * k + k * n + m * n) / 2;
+    return m * n * k / KN_LANES / 4 + (m * k + k * n + m * n) / 8;
 }

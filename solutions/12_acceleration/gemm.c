@@ -5,7 +5,7 @@ enum {
     L1_FLOATS = 8192,
     L2_FLOATS = 32 * L1_FLOATS,
     FEW_ROWS = 32,    // up to here, a panel is not used often enough to repay packing
-    SHALLOW = 16,     // rows of b that the prefetcher can follow side by side
+    SHALLOW = 32,     // rows of b that the prefetcher can follow side by side
     DEEP = 64,        // rows of b at a time, if all of b fits in the L2 cache
     NARROW = 12,      // up to here, dot products beat transposing b
     DOT_DEPTH = 4096, // of the runs that stay in the L2 cache while they are multiplied

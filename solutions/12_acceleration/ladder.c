@@ -104,6 +104,21 @@ void kn_gemm_packed(const KnProduct *p, KnMultiply *next) {
     kn_gemm_blocks(&packed, (KnBlocks){KN_TILE_ROWS, KN_TILE_COLUMNS, KN_PANEL_DEPTH}, next);
 }
 
+KN_INLINE void store_tile(KnMatrix c, KnVec sums[][KN_TILE_VECTORS], int rows, int vectors,
+                          float alpha, bool accumulate) {
+    KN_UNROLL
+    for (int64_t i = 0; i < rows; i++) {
+        KN_UNROLL
+        for (int64_t v = 0; v < vectors; v++) {
+            float *to = c.data + i * c.down + v * KN_LANES;
+            int64_t count = v < vectors - 1 ? KN_LANES : c.columns - v * KN_LANES;
+            KnVec scaled = alpha * sums[i][v];
+            kn_vec_store_part(to, accumulate ? kn_vec_load_part(to, count) + scaled : scaled,
+                              count);
+        }
+    }
+}
+
 // `rows` and `vectors` are constants in each copy of this, so `sums` is a set of registers.
 KN_INLINE void tile_of(const KnProduct *p, int rows, int vectors) {
     const KnMatrix c = p->c, a = p->a, b = p->b;
@@ -117,18 +132,12 @@ KN_INLINE void tile_of(const KnProduct *p, int rows, int vectors) {
                     *kn_element(a, i, k) * kn_vec_load(b.data + k * b.down + v * KN_LANES);
         }
     }
-    float alpha = p->alpha;
-    bool accumulate = p->accumulate;
-    KN_UNROLL
-    for (int64_t i = 0; i < rows; i++) {
-        KN_UNROLL
-        for (int64_t v = 0; v < vectors; v++) {
-            float *to = c.data + i * c.down + v * KN_LANES;
-            int64_t count = v < vectors - 1 ? KN_LANES : c.columns - v * KN_LANES;
-            KnVec old = accumulate ? kn_vec_load_part(to, count) : (KnVec){0};
-            kn_vec_store_part(to, old + alpha * sums[i][v], count);
-        }
-    }
+    // With a small K the stores are much of the time, so the usual case has a copy that only
+    // stores.
+    if (p->alpha == 1 && !p->accumulate)
+        store_tile(c, sums, rows, vectors, 1, false);
+    else
+        store_tile(c, sums, rows, vectors, p->alpha, p->accumulate);
 }
 
 // KN_TILE_VECTORS is 2 or 4, so these are all the widths.
