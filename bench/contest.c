@@ -47,9 +47,20 @@ static void load_tenth(Sides *sides, const Contest *contest, json_t *work) {
     load_kindling(sides, contest, tenth);
 }
 
+// The grader's limit on spinning is Kindling's own setting, and might slow a peer.
+static Worker *start_peer(const char *const *argv) {
+    const char *spins = getenv("GOMP_SPINCOUNT");
+    spins = spins ? kn_scope_format("%s", spins) : NULL;
+    unsetenv("GOMP_SPINCOUNT");
+    Worker *worker = start_worker(argv);
+    if (spins)
+        setenv("GOMP_SPINCOUNT", spins, true);
+    return worker;
+}
+
 static Worker *peer(Worker **slot, const char *python, const char *script) {
     if (!*slot)
-        *slot = start_worker(KN_ARGV(python, "-B", script));
+        *slot = start_peer(KN_ARGV(python, "-B", script));
     return *slot;
 }
 

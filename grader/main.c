@@ -14,9 +14,18 @@ static const struct {
     {"stubs", stubs_command},
 };
 
+// A thread of GCC's OpenMP spins for milliseconds before it sleeps. If another program has its
+// partner's core, every kernel then costs that long. 1000 turns still bridge the gap between two
+// kernels. OpenMP reads this as a program is loaded, so the program cannot set it for itself.
+static void limit_spinning(void) {
+    if (!getenv("OMP_WAIT_POLICY"))
+        setenv("GOMP_SPINCOUNT", "1000", false);
+}
+
 int main(int argc, char **argv) {
     setvbuf(stdout, NULL, _IOLBF, 0);
     prune_cache();
+    limit_spinning();
     for (size_t i = 0; argc == 2 && i < sizeof commands / sizeof *commands; i++)
         if (strcmp(argv[1], commands[i].name) == 0)
             return commands[i].run() ? EXIT_SUCCESS : EXIT_FAILURE;
