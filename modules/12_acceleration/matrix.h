@@ -53,8 +53,8 @@ typedef struct {
 typedef void KnMultiply(const KnProduct *p);
 
 /// The product's work, in the unit of kn_threads_for. Four vectors of multiply-adds count as one,
-/// and so do eight elements of the three matrices.
+/// and so do six elements of the three matrices.
 KN_INLINE int64_t kn_product_work(const KnProduct *p) {
     int64_t m = p->c.rows, n = p->c.columns, k = p->a.columns;
-    return m * n * k / KN_LANES / 4 + (m * k + k * n + m * n) / 8;
+    return m * n * k / KN_LANES / 4 + (m * k + k * n + m * n) / 6;
 }
