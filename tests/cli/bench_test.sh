@@ -64,6 +64,22 @@ test_a_peer_that_ends_is_a_failure() {
     expect_output 'ended with no answer'
 }
 
+# The bench first tries a Python with -c, in its own environment, and then starts the peer with -B.
+test_spinning_is_limited_unless_the_user_chooses_and_never_for_a_peer() {
+    cat >"$scratch/python" <<'END'
+#!/bin/sh
+echo "$1 spins ${GOMP_SPINCOUNT:-freely}." >>"$0.log"
+END
+    chmod +x "$scratch/python"
+    unset GOMP_SPINCOUNT OMP_WAIT_POLICY
+    for case in 'UNRELATED=1 1000' 'GOMP_SPINCOUNT=7 7' 'OMP_WAIT_POLICY=active freely'; do
+        run env "${case% *}" make bench WORK=mlp-1 PEER=1 PEER_PYTHONS="$scratch/python"
+        mv "$scratch/python.log" "$output"
+        expect_output "-c spins ${case#* }."
+        expect_output '-B spins freely.'
+    done
+}
+
 test_pytorch_agrees_and_gives_a_ratio() {
     needs_pytorch
     bench WORK=depth,conv2d/tiny PEER=1 PEER_PYTHONS="$python" JSON="$scratch/result.json"
