@@ -2,7 +2,7 @@
 
 GRADER := $(BUILD)/kindling
 GRADER_SOURCES := $(wildcard grader/*.c) runtime/display/terminal.c \
-	$(addprefix runtime/,dtype.c error.c memory.c object.c option.c process.c shape.c) \
+	$(addprefix runtime/,dtype.c error.c heap.c memory.c object.c option.c process.c shape.c) \
 	$(addprefix runtime/formats/,array.c file.c recognise.c source.c)
 GRADER_OBJECTS := $(GRADER_SOURCES:%.c=$(BUILD)/grader/%.o)
 

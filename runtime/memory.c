@@ -1,19 +1,31 @@
 #include "memory.h"
 
-#include <pthread.h>
+#include <sched.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "error.h"
+#include "heap.h"
 #include "sanitizer.h"
 
 enum { ALIGNMENT = 64 };
 #define LARGEST_REQUEST ((size_t)1 << 46)
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // guards the counts and the cache
+static atomic_flag busy = ATOMIC_FLAG_INIT; // guards the counts, the cache and the heap
 static KnMemoryStats stats;
+
+// Threads seldom meet here, and then a flag costs one atomic instruction to a mutex's two.
+static void lock(void) {
+    while (atomic_flag_test_and_set_explicit(&busy, memory_order_acquire))
+        sched_yield();
+}
+
+static void unlock(void) {
+    atomic_flag_clear_explicit(&busy, memory_order_release);
+}
 
 static void *system_alloc(size_t bytes) {
     void *block = NULL;
@@ -38,15 +50,15 @@ static void give_block(void *block) {
 
 #else
 
-// Freed blocks wait in one list per size class. There are four classes to each doubling, so a
-// block wastes at most a fifth of itself.
+// Large blocks are the heap's. Small ones, once freed, wait in one list per size class. There are
+// four classes to each doubling, so a block wastes at most a fifth of itself.
 
 typedef struct Header {
     _Alignas(ALIGNMENT) size_t bytes;
     struct Header *next;
 } Header;
 
-enum { SIZE_CLASSES = 4 * 48, CACHE_LIMIT = 256 << 20 };
+enum { LARGE = 64 << 10, SIZE_CLASSES = 4 * 16, CACHE_LIMIT = 256 << 20 };
 static Header *cache[SIZE_CLASSES];
 static size_t cached_bytes;
 
@@ -60,15 +72,30 @@ static size_t class_bytes(int class) {
     return (size_t)(5 + class % 4) << (class / 4);
 }
 
-static void *take_block(size_t bytes) {
-    int class = size_class(bytes);
+static Header *take_small(int class) {
     Header *header = cache[class];
-    if (header) {
-        cache[class] = header->next;
-        cached_bytes -= class_bytes(class);
-    } else if (!(header = system_alloc(sizeof *header + class_bytes(class)))) {
-        return NULL;
+    if (!header)
+        return system_alloc(sizeof *header + class_bytes(class));
+    cache[class] = header->next;
+    cached_bytes -= class_bytes(class);
+    return header;
+}
+
+static void give_small(Header *header, int class) {
+    if (cached_bytes + class_bytes(class) > CACHE_LIMIT) {
+        free(header);
+        return;
     }
+    header->next = cache[class];
+    cache[class] = header;
+    cached_bytes += class_bytes(class);
+}
+
+static void *take_block(size_t bytes) {
+    Header *header =
+        bytes >= LARGE ? kn_heap_take(sizeof *header + bytes) : take_small(size_class(bytes));
+    if (!header)
+        return NULL;
     header->bytes = bytes;
     return header + 1;
 }
@@ -79,14 +106,10 @@ static size_t block_bytes(const void *block) {
 
 static void give_block(void *block) {
     Header *header = (Header *)block - 1;
-    int class = size_class(header->bytes);
-    if (cached_bytes + class_bytes(class) > CACHE_LIMIT) {
-        free(header);
-        return;
-    }
-    header->next = cache[class];
-    cache[class] = header;
-    cached_bytes += class_bytes(class);
+    if (header->bytes >= LARGE)
+        kn_heap_give(header, sizeof *header + header->bytes);
+    else
+        give_small(header, size_class(header->bytes));
 }
 
 #endif
@@ -100,11 +123,11 @@ static void count_allocation(int64_t bytes) {
 }
 
 void *kn_alloc(size_t bytes) {
-    pthread_mutex_lock(&lock);
+    lock();
     void *block = bytes <= LARGEST_REQUEST ? take_block(bytes) : NULL;
     if (block)
         count_allocation((int64_t)block_bytes(block));
-    pthread_mutex_unlock(&lock);
+    unlock();
     kn_require(block, "alloc", "out of memory: asked for %zu bytes", bytes);
     return block;
 }
@@ -112,10 +135,10 @@ void *kn_alloc(size_t bytes) {
 void kn_free(void *block) {
     if (!block)
         return;
-    pthread_mutex_lock(&lock);
+    lock();
     stats.live_bytes -= (int64_t)block_bytes(block);
     give_block(block);
-    pthread_mutex_unlock(&lock);
+    unlock();
 }
 
 void *kn_alloc_zeroed(size_t bytes) {
@@ -158,14 +181,14 @@ char *kn_format(const char *format, ...) {
 }
 
 KnMemoryStats kn_memory_stats(void) {
-    pthread_mutex_lock(&lock);
+    lock();
     KnMemoryStats now = stats;
-    pthread_mutex_unlock(&lock);
+    unlock();
     return now;
 }
 
 void kn_reset_peak_memory(void) {
-    pthread_mutex_lock(&lock);
+    lock();
     stats.peak_bytes = stats.live_bytes;
-    pthread_mutex_unlock(&lock);
+    unlock();
 }

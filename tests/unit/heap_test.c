@@ -1,0 +1,64 @@
+#include "heap.h"
+
+#include <stdint.h>
+
+#include "unit.h"
+
+#define MB ((size_t)1 << 20)
+
+START_TEST(a_freed_block_serves_the_next_of_its_size) {
+    char *first = kn_heap_take(MB), *second = kn_heap_take(MB);
+    kn_heap_give(first, MB);
+    kn_heap_give(second, MB);
+    ck_assert_ptr_eq(kn_heap_take(MB), second);
+    ck_assert_ptr_eq(kn_heap_take(MB), first);
+}
+
+START_TEST(neighbours_join_to_serve_another_size) {
+    char *blocks[3];
+    for (int i = 0; i < 3; i++)
+        blocks[i] = kn_heap_take(8 * MB);
+    for (int i = 0; i < 3; i++)
+        kn_heap_give(blocks[2 * i % 3], 8 * MB);
+    ck_assert_ptr_eq(kn_heap_take(30 * MB), blocks[0]);
+}
+
+typedef struct {
+    char *start;
+    size_t bytes;
+} Block;
+
+static void assert_apart(Block a, Block b) {
+    uintptr_t first = (uintptr_t)a.start, second = (uintptr_t)b.start;
+    ck_assert(first + a.bytes <= second || second + b.bytes <= first);
+}
+
+// Some sizes are too large for a region, and the others together fill more than one.
+START_TEST(blocks_in_use_never_overlap) {
+    enum { SLOTS = 16 };
+    Block blocks[SLOTS] = {0};
+    for (uint32_t i = 0, state = 1; i < 400; i++) {
+        state = state * 1664525 + 1013904223;
+        Block *block = &blocks[state >> 28];
+        if (block->start) {
+            ck_assert_int_eq(block->start[0] + block->start[block->bytes - 1], 3);
+            kn_heap_give(block->start, block->bytes);
+        }
+        block->bytes = 2 + (state % 300 * MB >> (state >> 20) % 4);
+        block->start = kn_heap_take(block->bytes);
+        ck_assert_uint_eq((uintptr_t)block->start % 4096, 0);
+        block->start[0] = 1;
+        block->start[block->bytes - 1] = 2;
+        for (const Block *other = blocks; other < blocks + SLOTS; other++)
+            if (other != block)
+                assert_apart(*block, *other);
+    }
+    for (int i = 0; i < SLOTS; i++)
+        kn_heap_give(blocks[i].start, blocks[i].bytes);
+}
+
+void add_tests(TCase *tests) {
+    tcase_add_test(tests, a_freed_block_serves_the_next_of_its_size);
+    tcase_add_test(tests, neighbours_join_to_serve_another_size);
+    tcase_add_test(tests, blocks_in_use_never_overlap);
+}
