@@ -33,20 +33,22 @@ static float quantize_block(int8_t *restrict codes, const float *x, int64_t coun
     return scale;
 }
 
-void kn_quantize_cpu(KnTensor *codes, KnTensor *scales, const KnTensor *x, int64_t block,
-                     float range) {
-    int64_t rows = x->shape.size[0], n = x->shape.size[1];
+static void quantize_rows(KnTensor *codes, KnTensor *scales, const KnTensor *x, int64_t block,
+                          float range, KnRange rows) {
+    int64_t n = x->shape.size[1];
     int8_t *to = kn_data(codes);
     const float *from = kn_data(x);
-#pragma omp parallel num_threads(kn_threads_for(kn_numel(x->shape)))
-    {
-        KnRange mine = kn_my_share(rows, 1);
-        float *scale = (float *)kn_data(scales) + mine.begin * scales->shape.size[1];
-        for (int64_t r = mine.begin; r < mine.end; r++)
-            for (int64_t k = 0; k < n; k += block)
-                *scale++ =
-                    quantize_block(to + r * n + k, from + r * n + k, kn_min(block, n - k), range);
-    }
+    float *scale = (float *)kn_data(scales) + rows.begin * scales->shape.size[1];
+    for (int64_t r = rows.begin; r < rows.end; r++)
+        for (int64_t k = 0; k < n; k += block)
+            *scale++ =
+                quantize_block(to + r * n + k, from + r * n + k, kn_min(block, n - k), range);
+}
+
+void kn_quantize_cpu(KnTensor *codes, KnTensor *scales, const KnTensor *x, int64_t block,
+                     float range) {
+    KN_SHARE_OUT(mine, x->shape.size[0], kn_numel(x->shape),
+                 quantize_rows(codes, scales, x, block, range, mine));
 }
 
 static void check_blocks(const char *op, KnShape shape, int64_t block) {
