@@ -1,5 +1,7 @@
 // A published model that reads a prompt, or writes one token at a time.
 #include "milestone.h"
+#include "parallel.h"
+#include "simd.h"
 #include "subject.h"
 #include "transformer.h"
 
@@ -36,6 +38,42 @@ static json_int_t streamed_bytes(KnModule *model) {
     return bytes;
 }
 
+typedef struct {
+    const float *x;
+    int64_t count;
+    float total; // so that the compiler cannot leave the reading out
+} Reading;
+
+enum { STREAMS = 4 }; // memory serves a few distant streams a little faster than one
+
+static void read_all(void *context) {
+    Reading *self = context;
+    int64_t length = self->count / STREAMS / KN_LANES * KN_LANES;
+    float total = 0;
+#pragma omp parallel reduction(+ : total)
+    {
+        KnRange mine = kn_my_share(length, KN_LANES);
+        KnVec sums[STREAMS] = {0};
+        for (int64_t i = mine.begin; i < mine.end; i += KN_LANES)
+            for (int s = 0; s < STREAMS; s++)
+                sums[s] += kn_vec_load(self->x + s * length + i);
+        for (int s = 0; s < STREAMS; s++)
+            total += kn_vec_sum(sums[s]);
+    }
+    self->total = total;
+}
+
+// Module 11's figure counts reads and writes, which overlap. Decoding can only use the reads.
+static double read_bandwidth(void) {
+    KnRooflineOptions sizes = KN_ROOFLINE_DEFAULTS;
+    KnScope scope = kn_scope_open();
+    Reading reading = {.x = kn_data(kn_ones(KN_SHAPE(sizes.floats))), .count = sizes.floats};
+    KnBenchmarkOptions options = {.samples = sizes.stream_runs, .calls = 1};
+    double seconds = kn_benchmark(read_all, &reading, options).min;
+    kn_scope_close(scope);
+    return (double)sizes.floats * sizeof(float) / seconds;
+}
+
 static KnModule *open_model(const json_t *work) {
     KnModelFolder folder;
     KnError error;
@@ -59,8 +97,7 @@ Subject load_decoding(const json_t *work) {
                        prompt ? tokens : 1};
     json_t *facts = json_pack("{s:I}", "tokens", (json_int_t)tokens);
     if (!prompt) {
-        double bandwidth = kn_measure_roofline(KN_ROOFLINE_DEFAULTS).bytes_per_second;
-        json_object_set_new(facts, "bandwidth", json_real(bandwidth));
+        json_object_set_new(facts, "bandwidth", json_real(read_bandwidth()));
         json_object_set_new(facts, "bytes_a_token", json_integer(streamed_bytes(model.module)));
     }
     return (Subject){run_tokens, self, facts};
