@@ -102,12 +102,23 @@ double kn_item(const KnTensor *t) {
     return kn_at(t, (int64_t[KN_MAX_DIMS]){0});
 }
 
+// With a constant width this becomes stores of whole vectors.
+static inline void repeat(char *restrict to, const char *restrict element, int64_t n,
+                          size_t width) {
+    for (int64_t i = 0; i < n; i++)
+        memcpy(to + i * width, element, width);
+}
+
 // Steps are in bytes. A memcpy of constant size compiles to one move, so the common width gets
 // a loop of its own.
 static void copy_row(char *to, size_t to_step, const char *from, size_t from_step, int64_t n,
                      size_t width) {
     if (to_step == width && from_step == width)
         memcpy(to, from, n * width);
+    else if (width == sizeof(float) && to_step == width && from_step == 0)
+        repeat(to, from, n, sizeof(float));
+    else if (width == sizeof(double) && to_step == width && from_step == 0)
+        repeat(to, from, n, sizeof(double));
     else if (width == sizeof(float))
         for (int64_t i = 0; i < n; i++)
             memcpy(to + i * to_step, from + i * from_step, sizeof(float));

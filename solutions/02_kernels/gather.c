@@ -38,11 +38,19 @@ static KnTensor line_starts(const KnTensor *t, int dim, const KnTensor *index) {
     return starts;
 }
 
-static int64_t jump(const char *op, const KnTensor *t, int dim, int64_t index) {
+static inline int64_t jump(const char *op, const KnTensor *t, int dim, int64_t index) {
     kn_require(index >= 0 && index < t->shape.size[dim], op,
                "index %lld is out of range for dim %d of %s", (long long)index, dim,
                kn_shape_text(t->shape).text);
     return index * t->strides[dim];
+}
+
+// A memcpy of constant size is one move, not a call.
+static void move(char *to, const char *from, size_t bytes) {
+    if (bytes == sizeof(float))
+        memcpy(to, from, sizeof(float));
+    else
+        memcpy(to, from, bytes);
 }
 
 void kn_gather_cpu(KnTensor *out, const KnTensor *x, int dim, const KnTensor *index) {
@@ -56,7 +64,7 @@ void kn_gather_cpu(KnTensor *out, const KnTensor *x, int dim, const KnTensor *in
         int64_t chunk = whole_row ? it.length : 1; // one index for the run: index_select's case
         for (int64_t i = 0; i < it.length; i += chunk) {
             int64_t position = i * it.step[1] + jump("gather", x, dim, indices[i * it.step[2]]);
-            memcpy(to + i * it.step[0] * width, from + position * width, chunk * width);
+            move(to + i * it.step[0] * width, from + position * width, chunk * width);
         }
     }
 }

@@ -20,14 +20,69 @@ static void sum_run(const KnIterator *run) {
             total[i * st] += x[i * sx];
 }
 
+// A shorter line is searched sooner one element at a time.
+enum { LONG_LINE = 16 };
+
+typedef union {
+    float value;
+    int32_t bits;
+} Float;
+
+// Read as integers, the bits of floats are in the floats' order, but backwards among the negative
+// ones. This turns those round, and turns them back.
+static int32_t in_order(int32_t bits) {
+    return bits < 0 ? bits ^ INT32_MAX : bits;
+}
+
+// The compiler vectorises a maximum of integers, though not one of floats.
+static float largest_of(const float *x, int64_t n) {
+    int32_t best = INT32_MIN, has_nan = 0;
+    for (int64_t i = 0; i < n; i++) {
+        int32_t rank = in_order((Float){x[i]}.bits);
+        best = rank > best ? rank : best;
+        has_nan |= isnan(x[i]);
+    }
+    return has_nan ? NAN : (Float){.bits = in_order(best)}.value;
+}
+
 static void max_run(const KnIterator *run) {
     double *largest = run->data[0];
     const float *x = run->data[1];
-    for (int64_t i = 0; i < run->length; i++) {
-        float value = x[i * run->step[1]];
+    bool at_once = run->step[0] == 0 && run->step[1] == 1 && run->length >= LONG_LINE;
+    for (int64_t i = 0, n = at_once ? 1 : run->length; i < n; i++) {
+        float value = at_once ? largest_of(x, run->length) : x[i * run->step[1]];
         if (value > largest[i * run->step[0]] || isnan(value))
             largest[i * run->step[0]] = value;
     }
+}
+
+// A view on the stack, in which `dim` and the last dimension have changed places.
+static KnTensor with_last(const KnTensor *t, int dim) {
+    KnTensor view = *t;
+    int last = t->shape.ndim - 1;
+    view.shape.size[dim] = t->shape.size[last];
+    view.shape.size[last] = t->shape.size[dim];
+    view.strides[dim] = t->strides[last];
+    view.strides[last] = t->strides[dim];
+    return view;
+}
+
+static void fold(KnReduceOp op, const KnTensor *totals, const KnTensor *x) {
+    for (KnIterator it = kn_iterate(KN_OPERANDS(totals, x)); kn_next_run(&it);)
+        (op == KN_SUM ? sum_run : max_run)(&it);
+}
+
+// The order of the walk is free, so the runs go the way that x's neighbours lie in memory.
+static void fold_in_memory_order(KnReduceOp op, const KnTensor *totals, const KnTensor *x) {
+    int last = x->shape.ndim - 1, dim = last;
+    while (dim >= 0 && (x->strides[dim] != 1 || x->shape.size[dim] == 1))
+        dim--;
+    if (dim < 0 || dim == last) {
+        fold(op, totals, x);
+        return;
+    }
+    KnTensor turned_totals = with_last(totals, dim), turned_x = with_last(x, dim);
+    fold(op, &turned_totals, &turned_x);
 }
 
 // The totals are broadcast against x, so each meets all the elements that fold into it.
@@ -35,8 +90,7 @@ void kn_reduce_cpu(KnReduceOp op, KnTensor *out, const KnTensor *x) {
     KnScope scope = kn_scope_open();
     KnTensor *totals = kn_empty(out->shape, KN_FLOAT64, out->device);
     kn_fill_cpu(totals, op == KN_SUM ? 0 : -INFINITY);
-    for (KnIterator it = kn_iterate(KN_OPERANDS(totals, x)); kn_next_run(&it);)
-        (op == KN_SUM ? sum_run : max_run)(&it);
+    fold_in_memory_order(op, totals, x);
     kn_cast_cpu(out, totals);
     kn_scope_close(scope);
 }
@@ -76,7 +130,19 @@ KnTensor *kn_raw_reduce(KnReduceOp op, const KnTensor *x, KnDims dims, bool keep
     return kn_raw_reshape(out, kn_reduced_shape(name, x->shape, dims, keepdim));
 }
 
+// The first place of `value`, or of a NaN. A loop that stopped there would not be vectorised.
+static int32_t first_place(const float *x, int32_t n, float value) {
+    int32_t first = n;
+    for (int32_t i = 0; i < n; i++) {
+        int32_t misses = (x[i] != value) & !isnan(x[i]), place = i + misses * (n - i);
+        first = place < first ? place : first;
+    }
+    return first;
+}
+
 static int64_t index_of_largest(const float *x, int64_t n, int64_t stride) {
+    if (stride == 1 && n >= LONG_LINE && n <= INT32_MAX)
+        return first_place(x, (int32_t)n, largest_of(x, n));
     int64_t best = 0;
     for (int64_t i = 1; i < n && !isnan(x[best * stride]); i++)
         if (x[i * stride] > x[best * stride] || isnan(x[i * stride]))

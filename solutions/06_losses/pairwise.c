@@ -34,10 +34,16 @@ KnTensor *kn_mse_loss(KnTensor *input, KnTensor *target) {
     return kn_mse_loss_with(input, target, KN_REDUCTION_MEAN);
 }
 
+// log(1 + e), as log1pf gives it but sooner: the second term puts back what the sum rounded away.
+static float log_one_plus(float e) {
+    float sum = 1 + e;
+    return logf(sum) + (e - (sum - 1)) / sum;
+}
+
 // log(1 + exp(x)) - x t, arranged so that the exponent is never positive. The two large terms
 // cancel before the small one is added.
 static float binary_cross_entropy(float x, float t) {
-    return (kn_relu_value(x) - x * t) + log1pf(expf(-fabsf(x)));
+    return (kn_relu_value(x) - x * t) + log_one_plus(expf(-fabsf(x)));
 }
 
 void kn_bce_cpu(KnTensor *out, const KnTensor *logits, const KnTensor *targets) {

@@ -24,6 +24,12 @@ EXAMPLE(reduce, "one total may gather several runs") {
     expect_tensor(kn_raw_reduce(KN_SUM, x, KN_ALL_DIMS, false), scalar(15));
 }
 
+EXAMPLE(reduce, "rows with gaps between them add to one total") {
+    KnTensor *x = shown("x", kn_raw_slice(counting(KN_SHAPE(2, 3)), 1, 0, 2, 1));
+    hint("run-overwrites-total");
+    expect_tensor(kn_raw_reduce(KN_SUM, x, KN_ALL_DIMS, false), scalar(8));
+}
+
 EXAMPLE(reduce, "a sum keeps small terms beside large ones") {
     KnTensor *x = shown("x", floats(KN_SHAPE(3, 3), 1e8, 1, -1e8, 1, 1, 1, -1e8, 1, 1e8));
     hint("sum-in-float");
@@ -216,4 +222,18 @@ SEEDED(argmax, "any dimension is searched, by the op and by the kernel into any 
     KnTensor *result = kn_argmax(x, spelling, keepdim);
     expect_tensor(result, keepdim ? want : assign(filled(dropped, KN_INT64, 0), want));
     expect_new(emit("result", result), KN_TENSORS(x));
+}
+
+SEEDED(argmax, "in a long row the first of the largest wins, be it negative, infinite or NaN") {
+    static const float winners[] = {3, -0.5F, 0, INFINITY, NAN, -NAN};
+    float winner = winners[case_number() % 6], values[100];
+    int n = draw_int(16, 100), first = draw_int(0, n - 1), second = draw_int(first, n - 1);
+    for (int i = 0; i < n; i++)
+        values[i] = i % 7 == 3 ? -INFINITY : (float)draw_real(-9, winner < 1 ? -1 : 2);
+    values[second] = winner;
+    values[first] = winner == 0 ? -0.0F : winner;
+    given("x has %d elements, and %g at %d and %d", n, winner, first, second);
+    KnTensor *x = kn_raw_to(kn_tensor(values, KN_SHAPE(n), KN_FLOAT32), test_device());
+    expect_tensor(emit("place", kn_argmax(x, 0, false)), ints(KN_SCALAR, first));
+    expect_tensor(kn_raw_reduce(KN_MAX, x, KN_ALL_DIMS, false), scalar(winner));
 }

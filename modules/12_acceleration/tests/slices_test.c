@@ -181,10 +181,56 @@ static void compare_sgd_or_adam(void) {
         expect_twins(twins, sgd, parameter, average, grad, 0.1, options);
 }
 
+// Its neighbours lie along the first or the second dimension, and it spans a few vectors each way.
+static KnTensor *draw_transposed(const char *name, KnShape shape) {
+    int dim = draw_int(0, 1);
+    KnShape stored = shape;
+    stored.size[dim] = shape.size[2];
+    stored.size[2] = shape.size[dim];
+    KnTensor *t = draw_tensor(.shape = stored, .low = 0.5, .high = 2, .layout = ROW_MAJOR);
+    return shown(name, kn_raw_transpose(t, dim, 2));
+}
+
+static void compare_transposed(void) {
+    KnShape shape = KN_SHAPE(2, draw_int(1, 40), draw_int(1, 40));
+    if (draw_bool())
+        shape = KN_SHAPE(shape.size[1], 2, shape.size[2]);
+    KnTensor *a = draw_transposed("a", shape), *out = unwritten(shape, KN_FLOAT32, ROW_MAJOR);
+    Twins twins = twins_for(out);
+    KnTensor *b = draw_bool() ? draw_transposed("b", shape) : draw_operand("b", shape);
+    switch (case_number() % 5) {
+    case 0: expect_twins(twins, copy, out, a); break;
+    case 1: expect_twins(twins, map, KN_EXP, out, a, 0); break;
+    case 2: expect_twins(twins, zip, KN_SUB, out, a, b); break;
+    case 3: expect_twins(twins, zip, KN_SUB, out, b, a); break;
+    default:
+        given("out is also the first input, and holds ones");
+        kn_fill_cpu(out, 1);
+        expect_twins(twins, zip, KN_SUB, out, out, a);
+    }
+}
+
+static void compare_exp_or_log(void) {
+    static const float edges[] = {0, 1, -1, -87, 88.5F, 100, 1e-40F, INFINITY, -INFINITY, NAN};
+    KnMapOp op = case_number() % 2 ? KN_LOG : KN_EXP;
+    float values[40];
+    for (int i = 0; i < 40; i++) {
+        double power = draw_real(-80, 80) / (i % 2 ? 1 : 100);
+        values[i] = draw_int(0, 7) ? (float)(op == KN_LOG ? exp(power) : power) : edges[i % 10];
+    }
+    given("%s", op == KN_LOG ? "KN_LOG" : "KN_EXP");
+    KnTensor *x = shown("x", kn_tensor(values, KN_SHAPE(draw_int(1, 40)), KN_FLOAT32));
+    KnTensor *out = unwritten(x->shape, KN_FLOAT32, ROW_MAJOR);
+    Twins twins = twins_for(out);
+    twins.tolerance.absolute = 0;
+    expect_twins(twins, map, op, out, x, 0);
+}
+
 // One test for them all, since a process that starts threads costs more than its cases do.
 SEEDED(sliced, "each of the seven kernels agrees with the plain one") {
-    void (*const comparisons[])(void) = {compare_map_or_zip, compare_reduce, compare_copy_or_fill,
-                                         compare_sgd_or_adam};
+    void (*const comparisons[])(void) = {compare_map_or_zip,   compare_reduce,
+                                         compare_copy_or_fill, compare_sgd_or_adam,
+                                         compare_transposed,   compare_exp_or_log};
     use_device(KN_CPU);
     for (size_t i = 0; i < sizeof comparisons / sizeof *comparisons; i++) {
         forget_given();
