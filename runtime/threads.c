@@ -50,6 +50,12 @@ int kn_team_size(void) {
     return omp_get_num_threads();
 }
 
+void kn_wait_for_team(void) {
+#ifdef _OPENMP
+#pragma omp barrier
+#endif
+}
+
 bool kn_threads_were_used(void) {
     return atomic_exchange(&used, false);
 }

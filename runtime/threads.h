@@ -26,5 +26,8 @@ int64_t kn_set_parallel_threshold(int64_t work);
 int kn_thread_number(void);
 int kn_team_size(void);
 
+/// A barrier: returns once every thread of the team has called it. All of them must.
+void kn_wait_for_team(void);
+
 /// For tests: whether any thread but number 0 has asked for its number since the last call.
 bool kn_threads_were_used(void);

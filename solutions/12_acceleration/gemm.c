@@ -73,14 +73,51 @@ static void multiply_batch(KnTensor *out, const KnTensor *a, const KnTensor *b, 
                          accumulate);
 }
 
+// In a weight's gradient, dyᵀ x, K runs over the batch, whose rows the threads already hold in
+// their caches. If c is small beside a and b, it costs less to pass a copy of c between them.
+static bool cuts_depth(const KnProduct *p, int64_t threads) {
+    int64_t m = p->c.rows, n = p->c.columns, k = p->a.columns;
+    return p->a.down < p->a.across && p->b.across == 1 && k * (m + n) >= 2 * m * n * threads &&
+           kn_threads_for(kn_product_work(p)) > 1;
+}
+
+// Thread 0 multiplies its share of K into c, and thread t into matrix t - 1 of `partials`. Then
+// each adds up its own rows, in the order of the threads, so no race decides the rounding.
+static void multiply_depth_share(const KnProduct *p, const KnTensor *partials) {
+    int64_t m = p->c.rows, n = p->c.columns, me = kn_thread_number();
+    KnRange terms = kn_my_share(p->a.columns, 1), rows = kn_my_share(m, 1);
+    kn_gemm(me == 0 ? p->c : matrix_number(partials, me - 1),
+            kn_block(p->a, 0, terms.begin, m, kn_length(terms)),
+            kn_block(p->b, terms.begin, 0, kn_length(terms), n), p->alpha,
+            me == 0 && p->accumulate);
+    kn_wait_for_team();
+    for (int t = 1; t < kn_team_size(); t++) {
+        KnMatrix partial = matrix_number(partials, t - 1);
+        for (int64_t i = rows.begin; i < rows.end; i++)
+            kn_add_row(kn_element(p->c, i, 0), p->c.across, 1, kn_element(partial, i, 0), 1, n);
+    }
+}
+
+static void multiply_by_depth(const KnProduct *p) {
+    KnScope scope = kn_scope_open();
+    KnShape shape = KN_SHAPE(kn_get_num_threads() - 1, p->c.rows, p->c.columns);
+    KnTensor *partials = kn_empty(shape, KN_FLOAT32, KN_CPU);
+#pragma omp parallel
+    multiply_depth_share(p, partials);
+    kn_scope_close(scope);
+}
+
 // With enough matrices each thread takes whole ones, and then no panel is packed twice.
 void kn_fast_matmul_cpu(KnTensor *out, const KnTensor *a, const KnTensor *b, bool accumulate) {
     int64_t results = kn_numel(out->shape), threads = kn_get_num_threads();
     if (results == 0)
         return;
-    KnProduct first = {.c = matrix_number(out, 0), .a = matrix_number(a, 0)};
+    KnProduct first = {matrix_number(out, 0), matrix_number(a, 0), matrix_number(b, 0), 1,
+                       accumulate};
     int64_t count = results / (first.c.rows * first.c.columns);
-    if (count % threads == 0 || count >= 4 * threads)
+    if (count == 1 && cuts_depth(&first, threads))
+        multiply_by_depth(&first);
+    else if (count % threads == 0 || count >= 4 * threads)
         KN_SHARE_OUT(mine, count, count * kn_product_work(&first),
                      multiply_batch(out, a, b, accumulate, mine));
     else

@@ -104,3 +104,17 @@ SEEDED(matmul, "matmul agrees with the plain kernel") {
                    .must_share = elements(out->shape) > 0 && k > 0 && m > KN_TILE_ROWS};
     expect_twins(twins, matmul, out, a, b, accumulate);
 }
+
+SEEDED(matmul, "a weight's gradient, whose K is long beside its result") {
+    use_device(KN_CPU);
+    int64_t m = draw_int(2, 7), n = draw_int(2, 7), k = draw_int(28, 33);
+    KnTensor *grad = values_of(draw_matrix(k, m, BY_ROWS));
+    KnTensor *a = shown("a", kn_raw_transpose(grad, 0, 1));
+    KnTensor *b = shown("b", values_of(draw_matrix(k, n, BY_ROWS)));
+    KnTensor *out = writable(draw_tensor(.shape = KN_SHAPE(m, n), .layout = NO_REPEATS));
+    bool accumulate = draw_bool();
+    shown("out before", out);
+    given("accumulate = %d", accumulate);
+    Twins twins = {RESULTS(out), .tolerance = CLOSE};
+    expect_twins(twins, matmul, out, a, b, accumulate);
+}
