@@ -14,6 +14,12 @@ void kn_accumulate(KnTensor **total, KnTensor *grad) {
     kn_todo("kn_accumulate");
 }
 
+// Exercise: recycle
+
+KnTensor *kn_recycle(KnTensor *saved) {
+    kn_todo("kn_recycle");
+}
+
 // Exercise: backward
 
 void kn_backward_with(KnTensor *root, KnTensor *grad) {

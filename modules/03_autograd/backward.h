@@ -21,6 +21,15 @@ KnTensor *kn_unbroadcast(KnTensor *grad, KnShape shape);
 /// and its own), it becomes the total as it is.
 void kn_accumulate(KnTensor **total, KnTensor *grad);
 
+// Exercise: recycle
+
+/// For a rule: contiguous room of the shape of `saved`, which is float32 and comes from kn_saved.
+/// If nobody else can see `saved`, by kn_accumulate's test, the result is `saved` itself, which the
+/// node was about to free. Otherwise it is a new tensor, with any contents, on the same device.
+///
+/// So a rule may write an element of the result only when it has finished with that one of `saved`.
+KnTensor *kn_recycle(KnTensor *saved);
+
 // Exercise: backward
 
 /// Adds to the `grad` of every leaf behind `root` its gradient, given that root's is `grad`. Like

@@ -28,6 +28,10 @@ void kn_accumulate(KnTensor **total, KnTensor *grad) {
     kn_scope_close(scope);
 }
 
+KnTensor *kn_recycle(KnTensor *saved) {
+    return is_unshared(saved) ? saved : kn_empty_like(saved);
+}
+
 // Nodes that wait their turn, linked through `next`.
 static void push(KnNode **stack, KnNode *node) {
     node->next = *stack;
@@ -69,14 +73,20 @@ static void run_rule(KnNode *node, KnTensor **grads) {
     kn_release_saved(node);
 }
 
-// A node's only gradient is never added to, so it can stay as it is, even if shared or a view.
-static void deliver(KnEdge edge, KnTensor *grad) {
-    if (edge.leaf)
-        kn_accumulate(&edge.leaf->grad, grad);
-    else if (edge.node->pending == 1 && !edge.node->grad)
-        edge.node->grad = kn_retain(grad);
-    else
-        kn_accumulate(&edge.node->grad, grad);
+// A node's first gradient stays as it is, even if shared or a view. Where it cannot be added to in
+// place, the two change roles: the newcomer is often unshared, and then nothing is copied.
+static void deliver_to_node(KnNode *node, KnTensor *grad) {
+    KnTensor *first = node->grad;
+    if (!first) {
+        node->grad = kn_retain(grad);
+    } else if (is_unshared(first)) {
+        kn_accumulate(&node->grad, grad);
+    } else {
+        node->grad = NULL;
+        kn_accumulate(&node->grad, grad);
+        kn_accumulate(&node->grad, first);
+        kn_release(first);
+    }
 }
 
 static void visit(KnNode *node, KnNode **ready) {
@@ -84,8 +94,10 @@ static void visit(KnNode *node, KnNode **ready) {
     run_rule(node, grads);
     for (int i = 0; i < node->n_inputs; i++) {
         KnEdge edge = node->inputs[i];
-        if (grads[i])
-            deliver(edge, grads[i]);
+        if (grads[i] && edge.leaf)
+            kn_accumulate(&edge.leaf->grad, grads[i]);
+        else if (grads[i])
+            deliver_to_node(edge.node, grads[i]);
         kn_release(grads[i]);
         if (edge.node && --edge.node->pending == 0)
             push(ready, edge.node);

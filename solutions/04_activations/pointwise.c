@@ -67,8 +67,9 @@ KnTensor *kn_activate(KnActivation activation, KnTensor *x) {
 
 void kn_activate_backward(const KnNode *node, KnTensor *grad, KnTensor **grads) {
     const KnActivation *activation = node->args;
-    grads[0] = kn_empty_like(grad);
-    kn_launch_activation_backward(*activation, grads[0], grad, kn_saved(node, 0));
+    KnTensor *saved = kn_saved(node, 0);
+    grads[0] = kn_recycle(saved);
+    kn_launch_activation_backward(*activation, grads[0], grad, saved);
 }
 
 KnTensor *kn_relu(KnTensor *x) {

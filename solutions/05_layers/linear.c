@@ -37,15 +37,28 @@ KnTensor *kn_linear(KnTensor *x, KnTensor *weight, KnTensor *bias) {
     return kn_scope_return(scope, out);
 }
 
+// dX has X's shape, and nothing reads X after dW, so dX may take its place.
+static KnTensor *grad_of_x(const KnNode *node, KnTensor *rows) {
+    KnTensor *x = kn_saved(node, 0), *weight = kn_saved(node, 1);
+    if (!x)
+        return kn_raw_matmul(rows, weight);
+    KnTensor *out = kn_recycle(x);
+    kn_launch_matmul(out, rows, weight, false);
+    return out;
+}
+
 // With Y = X Wᵀ + b:  dX = dY W,  dW = dYᵀ X,  and db is the sum of dY's rows.
 void kn_linear_backward(const KnNode *node, KnTensor *grad, KnTensor **grads) {
     KnTensor *rows = as_rows(grad);
-    if (kn_input_needs_grad(node, 0))
-        grads[0] = kn_raw_reshape(kn_raw_matmul(rows, kn_saved(node, 1)), node->inputs[0].shape);
-    if (kn_input_needs_grad(node, 1))
+    if (kn_input_needs_grad(node, 1)) {
+        KnScope scope = kn_scope_open(); // a view of X that stayed would make it look shared
         grads[1] = kn_raw_matmul(kn_raw_transpose(rows, 0, 1), kn_saved(node, 0));
+        kn_scope_return(scope, grads[1]);
+    }
     if (kn_input_needs_grad(node, 2))
         grads[2] = kn_raw_reduce(KN_SUM, rows, KN_DIMS(0), false);
+    if (kn_input_needs_grad(node, 0))
+        grads[0] = kn_raw_reshape(grad_of_x(node, rows), node->inputs[0].shape);
 }
 
 static KnTensor *linear_forward(KnModule *self, KnTensor *x, KnExtras extras) {

@@ -93,6 +93,38 @@ SEEDED(accumulate, "the total is row-major, unshared and the sum, whatever is ad
     emit("total", x->grad);
 }
 
+// recycle
+
+EXAMPLE(recycle, "a tensor that nobody else can see is used again") {
+    KnScope scope = kn_scope_open();
+    KnTensor *saved = unshared(scope, counting(KN_SHAPE(3)));
+    expect(kn_recycle(saved) == saved, "the result should be `saved` itself");
+}
+
+EXAMPLE(recycle, "an alias is not, since the tensor that it views is still in use") {
+    KnTensor *x = counting(KN_SHAPE(3));
+    hint("recycled-while-shared");
+    expect(kn_recycle(kn_alias(x))->storage != x->storage, "the result is on x's storage");
+}
+
+SEEDED(recycle, "the result is row-major, and is new unless the tensor is unshared") {
+    KnScope scope = kn_scope_open();
+    KnTensor *saved =
+        unshared(scope, writable(shown("saved", draw_tensor(.shape = draw_shape(0, 3)))));
+    int sharing = draw_int(0, 2);
+    if (sharing)
+        kn_scope_keep(sharing == 1 ? (void *)saved : saved->storage);
+    given("%s", !sharing ? "unshared" : sharing == 1 ? "with 2 references" : "storage shared");
+    bool fills = (size_t)elements(saved->shape) * 4 == saved->storage->bytes;
+    bool reusable = !sharing && fills && is_row_major(saved);
+    KnTensor *room = kn_recycle(saved);
+    expect_shape(room->shape, saved->shape);
+    expect(is_row_major(room) && room->device == saved->device,
+           "the result is not row-major on the tensor's device");
+    expect_bool(room->storage == saved->storage, reusable);
+    emit("reused", scalar(room == saved));
+}
+
 // backward
 
 EXAMPLE(backward, "the chain rule multiplies along a path") {
