@@ -3,6 +3,9 @@
 // An exponential costs about as much as this many additions.
 enum { EXP_WORK = 4 };
 
+// Of a norm: few enough to stay in the first-level cache from one pass to the next.
+enum { ROWS_AT_ONCE = 8 };
+
 static int64_t row_length(const KnTensor *t) {
     return t->shape.size[t->shape.ndim - 1];
 }
@@ -54,14 +57,106 @@ void kn_fast_softmax_backward_cpu(KnTensor *out, const KnTensor *grad, const KnT
                                          KN_ROWS(y, dim, mine), dim, take_log));
 }
 
+// What both kernels of a norm know about their rows. `mean`, `weight` and `bias` may be NULL.
+typedef struct {
+    const float *x, *weight, *bias;
+    float *mean, *rstd;
+    int64_t n;
+} Norm;
+
+static float *floats_of(const KnTensor *t) {
+    return t ? kn_data(t) : NULL;
+}
+
+KN_INLINE float centre_of(Norm norm, int64_t r) {
+    return norm.mean ? norm.mean[r] : 0;
+}
+
+// The vector at column j of a weight or bias, or `absent` in every lane if there is none.
+KN_INLINE KnVec part_or(float absent, const float *vector, int64_t j, int64_t n) {
+    return vector ? kn_vec_load_part(vector + j, n - j) : kn_vec_splat(absent);
+}
+
+// The average of x - centre, or of its square.
+KN_INLINE float moment(const float *x, int64_t n, float centre, bool squared) {
+    KnVec sums = {0};
+    for (int64_t j = 0; j < n; j += KN_LANES) {
+        KnVec v = kn_vec_load_part(x + j, n - j) - centre;
+        if (n - j < KN_LANES)
+            v = kn_vec_select(kn_vec_first(n - j), v, (KnVec){0});
+        sums += squared ? v * v : v;
+    }
+    return kn_vec_sum(sums) / (float)n;
+}
+
+// Each pass over a row waits for the sum of the one before. So a pass takes several rows, whose
+// sums the processor can work on side by side, before the next pass starts.
+static void normalise(float *out, Norm norm, float eps, KnRange rows) {
+    int64_t n = norm.n;
+    for (int64_t r = rows.begin; norm.mean && r < rows.end; r++)
+        norm.mean[r] = moment(norm.x + r * n, n, 0, false);
+    for (int64_t r = rows.begin; r < rows.end; r++)
+        norm.rstd[r] = 1 / sqrtf(moment(norm.x + r * n, n, centre_of(norm, r), true) + eps);
+    for (int64_t r = rows.begin; r < rows.end; r++) {
+        float centre = centre_of(norm, r), scale = norm.rstd[r];
+        for (int64_t j = 0; j < n; j += KN_LANES) {
+            KnVec z = (kn_vec_load_part(norm.x + r * n + j, n - j) - centre) * scale;
+            z = z * part_or(1, norm.weight, j, n) + part_or(0, norm.bias, j, n);
+            kn_vec_store_part(out + r * n + j, z, n - j);
+        }
+    }
+}
+
+static void normalise_share(float *out, Norm norm, float eps, KnRange share) {
+    for (int64_t r = share.begin; r < share.end; r += ROWS_AT_ONCE)
+        normalise(out, norm, eps, (KnRange){r, kn_min(r + ROWS_AT_ONCE, share.end)});
+}
+
 void kn_fast_row_norm_cpu(KnTensor *out, KnTensor *mean, KnTensor *rstd, const KnTensor *x,
                           const KnTensor *weight, const KnTensor *bias, float eps) {
-    int lead = rstd->shape.ndim;
-    int64_t rows = kn_numel(rstd->shape);
-    KN_SHARE_OUT(mine, rows, 2 * kn_numel(x->shape),
-                 kn_row_norm_cpu(KN_ROWS(out, lead, mine), KN_ROWS(mean, lead, mine),
-                                 KN_ROWS(rstd, lead, mine), KN_ROWS(x, lead, mine),
-                                 KN_WHOLE(weight), KN_WHOLE(bias), eps));
+    Norm norm = {kn_data(x),      floats_of(weight), floats_of(bias),
+                 floats_of(mean), kn_data(rstd),     row_length(x)};
+    KN_SHARE_OUT(mine, kn_numel(rstd->shape), 2 * kn_numel(x->shape),
+                 normalise_share(kn_data(out), norm, eps, mine));
+}
+
+// Where one thread's gradients go. Any may be NULL.
+typedef struct {
+    float *x, *weight, *bias;
+} NormGrads;
+
+KN_INLINE void add_part(float *vector, int64_t j, int64_t n, KnVec v) {
+    if (vector)
+        kn_vec_store_part(vector + j, kn_vec_load_part(vector + j, n - j) + v, n - j);
+}
+
+// With z the normalised row and g = grad × weight:  dx = rstd (g - average(g) - z average(g z)).
+// The spare lanes of `grad` are 0, which keeps them out of both sums.
+KN_INLINE void row_backward(NormGrads to, const float *grad, Norm norm, int64_t r) {
+    int64_t n = norm.n;
+    const float *x = norm.x + r * n, *dy = grad + r * n;
+    float centre = centre_of(norm, r), scale = norm.rstd[r];
+    KnVec sum_g = {0}, sum_gz = {0};
+    for (int64_t j = 0; j < n; j += KN_LANES) {
+        KnVec d = kn_vec_load_part(dy + j, n - j), g = d * part_or(1, norm.weight, j, n);
+        KnVec centred = kn_vec_load_part(x + j, n - j) - centre;
+        sum_g += g;
+        sum_gz += g * scale * centred;
+        add_part(to.weight, j, n, d * scale * centred);
+        add_part(to.bias, j, n, d);
+    }
+    float shift = norm.mean ? kn_vec_sum(sum_g) / (float)n : 0;
+    float stretch = kn_vec_sum(sum_gz) / (float)n;
+    for (int64_t j = 0; to.x && j < n; j += KN_LANES) {
+        KnVec g = kn_vec_load_part(dy + j, n - j) * part_or(1, norm.weight, j, n);
+        KnVec z = (kn_vec_load_part(x + j, n - j) - centre) * scale;
+        kn_vec_store_part(to.x + r * n + j, scale * (g - shift - z * stretch), n - j);
+    }
+}
+
+static void rows_backward(NormGrads to, const float *grad, Norm norm, KnRange share) {
+    for (int64_t r = share.begin; r < share.end; r++)
+        row_backward(to, grad, norm, r);
 }
 
 void kn_fast_row_norm_backward_cpu(KnTensor *grad_x, KnTensor *grad_weight, KnTensor *grad_bias,
@@ -69,13 +164,12 @@ void kn_fast_row_norm_backward_cpu(KnTensor *grad_x, KnTensor *grad_weight, KnTe
                                    const KnTensor *rstd, const KnTensor *weight) {
     KnScope scope = kn_scope_open();
     KnTensor *weights = kn_partials_new(grad_weight), *biases = kn_partials_new(grad_bias);
-    int lead = rstd->shape.ndim;
-    int64_t rows = kn_numel(rstd->shape);
-    KN_SHARE_OUT(mine, rows, 4 * kn_numel(x->shape),
-                 kn_row_norm_backward_cpu(KN_ROWS(grad_x, lead, mine), KN_MY_PARTIAL(weights),
-                                          KN_MY_PARTIAL(biases), KN_ROWS(grad, lead, mine),
-                                          KN_ROWS(x, lead, mine), KN_ROWS(mean, lead, mine),
-                                          KN_ROWS(rstd, lead, mine), KN_WHOLE(weight)));
+    Norm norm = {kn_data(x),      floats_of(weight), NULL,
+                 floats_of(mean), kn_data(rstd),     row_length(x)};
+    KN_SHARE_OUT(mine, kn_numel(rstd->shape), 4 * kn_numel(x->shape),
+                 rows_backward((NormGrads){floats_of(grad_x), floats_of(KN_MY_PARTIAL(weights)),
+                                           floats_of(KN_MY_PARTIAL(biases))},
+                               kn_data(grad), norm, mine));
     kn_sum_partials(grad_weight, weights);
     kn_sum_partials(grad_bias, biases);
     kn_scope_close(scope);

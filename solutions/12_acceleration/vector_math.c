@@ -1,20 +1,21 @@
 #include "vector_math.h"
 
-// e^r - 1 for |r| <= ln(2) / 2, from its Taylor series.
+// e^r - 1 for |r| <= ln(2) / 2, from its Taylor series. Its two halves do not wait for each other.
 KN_INLINE KnVec expm1_near_zero(KnVec r) {
-    return r +
-           r * r * (0.5F + r * (1 / 6.0F + r * (1 / 24.0F + r * (1 / 120.0F + r * (1 / 720.0F)))));
+    KnVec square = r * r;
+    KnVec low = 0.5F + r * (1 / 6.0F), high = 1 / 24.0F + r * (1 / 120.0F) + square * (1 / 720.0F);
+    return (r + square * low) + square * square * high;
 }
 
 // With x = n ln(2) + r for a whole n, e^x = 2^n e^r. Adding 1.5 * 2^23 rounds to a whole number,
 // and leaves it in the float's low bits. The first part of ln(2) is short, so n times it is exact.
 KN_INLINE KnVec exp_of(KnVec x) {
-    KnVec bounded = kn_vec_select(x > 89, kn_vec_splat(89), x);
-    KnVec shifted = bounded * (float)M_LOG2E + 0x1.8p23F, n = shifted - 0x1.8p23F;
-    KnVec r = bounded - n * 0.693359375F + n * 2.12194440e-4F;
+    KnVec shifted = x * (float)M_LOG2E + 0x1.8p23F, n = shifted - 0x1.8p23F;
+    KnVec r = x - n * 0.693359375F + n * 2.12194440e-4F;
     // 2^128 is not a float, so this is 2^(n - 1).
     KnVec half_scale = (KnVec)(((KnIntVec)(shifted + 126) & 0xff) << 23);
-    return kn_vec_select(x < -86, (KnVec){0}, (2 + 2 * expm1_near_zero(r)) * half_scale);
+    KnVec limit = kn_vec_select(x > 0, kn_vec_splat(INFINITY), (KnVec){0});
+    return kn_vec_select((x < -86) | (x > 89), limit, (2 + 2 * expm1_near_zero(r)) * half_scale);
 }
 
 KnVec kn_vec_exp(KnVec x) {
@@ -53,7 +54,7 @@ KN_INLINE KnVec sigmoid_of(KnVec x) {
 }
 
 KN_INLINE KnVec cubic_gate(KnVec x) {
-    return sigmoid_of(2 * KN_SQRT_2_OVER_PI * (x + KN_GELU_CUBIC * x * x * x));
+    return sigmoid_of(2 * KN_SQRT_2_OVER_PI * x * (1 + KN_GELU_CUBIC * x * x));
 }
 
 KN_INLINE KnVec normal_density(KnVec x) {
