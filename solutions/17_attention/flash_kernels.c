@@ -9,13 +9,14 @@ KN_INLINE KnIntVec lanes_before(int64_t count) {
 }
 
 void kn_hide_scores(float *scores, KnRange keys, KnRange visible, const bool *mask, int64_t step) {
-    if (visible.begin > keys.begin || visible.end < keys.end)
-        for (int64_t j = keys.begin; j < keys.end; j += KN_LANES) {
-            float *at = scores + (j - keys.begin);
-            KnIntVec seen = lanes_before(visible.end - j) & ~lanes_before(visible.begin - j);
-            KnVec old = kn_vec_load_part(at, keys.end - j);
-            kn_vec_store_part(at, kn_vec_select(seen, old, kn_vec_splat(-INFINITY)), keys.end - j);
-        }
+    for (int64_t j = keys.begin; j < keys.end; j += KN_LANES) {
+        if (j >= visible.begin && j + KN_LANES <= visible.end)
+            continue;
+        float *at = scores + (j - keys.begin);
+        KnIntVec seen = lanes_before(visible.end - j) & ~lanes_before(visible.begin - j);
+        KnVec old = kn_vec_load_part(at, keys.end - j);
+        kn_vec_store_part(at, kn_vec_select(seen, old, kn_vec_splat(-INFINITY)), keys.end - j);
+    }
     for (int64_t j = keys.begin; mask && j < keys.end; j++)
         if (!mask[j * step])
             scores[j - keys.begin] = -INFINITY;
@@ -34,13 +35,26 @@ KN_INLINE float largest_of(float floor, const float *x, int64_t n) {
     return kn_vec_largest(most);
 }
 
-float kn_online_softmax(KnRunningSoftmax *running, float *scores, int64_t n) {
+// Returns the factor by which it has shrunk the sum.
+KN_INLINE float raise_max(KnRunningSoftmax *running, const float *scores, int64_t n) {
     float max = largest_of(running->max, scores, n), shrink = 1;
-    if (max != running->max)
-        shrink = running->max == -INFINITY ? 0 : expf(running->max - max);
-    float shift = max == -INFINITY ? 0 : max; // -inf less -inf is NaN
-    running->sum = running->sum * shrink + (float)kn_exp_sum(scores, scores, shift, n);
+    if (running->max == -INFINITY)
+        shrink = max == -INFINITY ? 1 : 0;
+    else if (max != running->max)
+        shrink = expf(running->max - max);
+    running->sum *= shrink;
     running->max = max;
+    return shrink;
+}
+
+KN_INLINE void add_exps(KnRunningSoftmax *running, float *scores, int64_t n) {
+    float shift = running->max == -INFINITY ? 0 : running->max; // -inf less -inf is NaN
+    running->sum += (float)kn_exp_sum(scores, scores, shift, n);
+}
+
+float kn_online_softmax(KnRunningSoftmax *running, float *scores, int64_t n) {
+    float shrink = raise_max(running, scores, n);
+    add_exps(running, scores, n);
     return shrink;
 }
 
@@ -134,6 +148,11 @@ static KnRange keys_of(const Job *job, Block block) {
     return (KnRange){visible_to(job, block, 0).begin, visible_to(job, block, block.rows - 1).end};
 }
 
+static bool all_see(const Job *job, Block block, KnRange keys) {
+    return visible_to(job, block, block.rows - 1).begin <= keys.begin &&
+           visible_to(job, block, 0).end >= keys.end;
+}
+
 KN_INLINE float dot(const float *a, const float *b, int64_t n) {
     KnVec sums = {0};
     int64_t j = 0;
@@ -175,6 +194,8 @@ static KnMatrix tile_scores(float *buffer, const Job *job, Block block, KnRange 
         kn_gemm(scores, query_rows(job->q, block),
                 kn_transposed(key_rows(job->k, block.unit, keys)), job->options.scale, false);
     const KnTensor *mask = job->mask;
+    if (!mask && all_see(job, block, keys))
+        return scores;
     const bool *first = mask ? (bool *)kn_data(mask) + block_start(mask, block) : NULL;
     for (int64_t i = 0; i < block.rows; i++)
         kn_hide_scores(kn_element(scores, i, 0), keys, visible_to(job, block, i),
@@ -208,13 +229,17 @@ static void clear(KnMatrix m) {
             kn_vec_store_part(kn_element(m, i, j), (KnVec){0}, m.columns - j);
 }
 
-// Adds one tile's weighted values to the block's rows of `out`, which are not yet normalised.
+// Adds one tile's weighted values to the block's rows of `out`, which are not yet normalised. The
+// online softmax comes in its two halves, so that no row's exps wait for its maximum.
 static void forward_tile(const Job *job, Block block, KnRange keys, KnRunningSoftmax *running) {
     _Alignas(64) float buffer[TILE_QUERIES * TILE_KEYS];
     KnMatrix weights = tile_scores(buffer, job, block, keys), out = query_rows(job->out, block);
+    float shrink[TILE_QUERIES];
+    for (int64_t i = 0; i < block.rows; i++)
+        shrink[i] = raise_max(&running[i], kn_element(weights, i, 0), weights.columns);
     for (int64_t i = 0; i < block.rows; i++) {
-        float shrink = kn_online_softmax(&running[i], kn_element(weights, i, 0), weights.columns);
-        scale_row(out, i, shrink);
+        add_exps(&running[i], kn_element(weights, i, 0), weights.columns);
+        scale_row(out, i, shrink[i]);
     }
     drop(weights, job, block, keys);
     kn_gemm(out, weights, key_rows(job->v, block.unit, keys), 1, true);
