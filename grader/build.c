@@ -156,19 +156,11 @@ static const char *link_program(const Plan *plan, const char *path) {
     return run_tool(link);
 }
 
-static const char *kernel_table_for(const Recipe *recipe) {
-    ModuleSet own = 0;
-    for (int number = 0; number < MAX_MODULES; number++)
-        if (recipe->folders[number])
-            own |= 1U << number;
-    return kernel_table_source(recipe->modules, recipe->modules & ~recipe->plain, own);
-}
-
 Program build(Recipe recipe) {
     Plan *plan = kn_alloc_zeroed(sizeof *plan);
     plan->recipe = recipe;
     Strings includes = includes_for(recipe.modules);
-    add_part(plan, "kernel_table.c", kernel_table_for(&recipe), includes);
+    add_part(plan, "kernel_table.c", kernel_table_source(&recipe), includes);
     for (const Module *module = NULL; (module = next_module(recipe.modules, module));)
         add_module(plan, module);
     add_files(plan, find_files("runtime/*.c"), includes);

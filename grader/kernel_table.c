@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#include "stubs.h"
+
 static Strings parameters_of(const Function *function) {
     Strings parameters = {0};
     for (const char *at = strchr(function->prototype, '('); *at != ')';) {
@@ -58,29 +60,50 @@ static const Function *kernel_function(const Module *module, const char *kernel,
     return function;
 }
 
-static const Function *choose(const char *kernel, const Module *origin, ModuleSet replacing,
-                              ModuleSet own) {
-    const Module *author = origin;
-    json_t *name = json_object_get(origin->kernels, kernel);
-    for (const Module *later = origin; (later = next_module(replacing, later));) {
-        json_t *faster = json_object_get(later->replaces, kernel);
-        if (faster && (in_set(own, later->number) || !in_set(own, author->number))) {
-            author = later;
-            name = faster;
-        }
-    }
-    return kernel_function(author, kernel, name);
+// A stretch exercise is optional, so its stub must never stand in for a kernel that works.
+static bool is_usable(const Recipe *recipe, const Module *module, const Function *function) {
+    const char *folder = recipe->folders[module->number];
+    return !function->exercise->stretch ||
+           (recipe->stretch && !is_unwritten(module, function, folder ? folder : SOLUTIONS));
 }
 
-const char *kernel_table_source(ModuleSet modules, ModuleSet replacing, ModuleSet own) {
+// The module's first usable function for the kernel, or NULL. It may name none, one or a list.
+static const Function *replacement(const Recipe *recipe, const Module *module, const char *kernel) {
+    json_t *names = json_object_get(module->replaces, kernel);
+    size_t count = json_is_array(names) ? json_array_size(names) : names != NULL;
+    for (size_t i = 0; i < count; i++) {
+        json_t *name = json_is_array(names) ? json_array_get(names, i) : names;
+        const Function *function = kernel_function(module, kernel, name);
+        if (is_usable(recipe, module, function))
+            return function;
+    }
+    return NULL;
+}
+
+static const Function *choose(const Recipe *recipe, const char *kernel, const Module *origin) {
+    const Module *author = origin;
+    const Function *chosen =
+        kernel_function(origin, kernel, json_object_get(origin->kernels, kernel));
+    ModuleSet replacing = recipe->modules & ~recipe->plain;
+    for (const Module *later = origin; (later = next_module(replacing, later));) {
+        const Function *faster = replacement(recipe, later, kernel);
+        if (faster && (recipe->folders[later->number] || !recipe->folders[author->number])) {
+            author = later;
+            chosen = faster;
+        }
+    }
+    return chosen;
+}
+
+const char *kernel_table_source(const Recipe *recipe) {
     Strings includes = {0}, launchers = {0};
     const char *kernel;
     json_t *name;
-    for (const Module *module = NULL; (module = next_module(modules, module));) {
+    for (const Module *module = NULL; (module = next_module(recipe->modules, module));) {
         push(&includes, kn_format("#include \"%s.h\"\n", module->name));
         json_object_foreach(module->kernels, kernel, name) {
             push(&launchers, launcher(kernel, kernel_function(module, kernel, name),
-                                      choose(kernel, module, replacing, own)->name));
+                                      choose(recipe, kernel, module)->name));
         }
     }
     return kn_format("%s\n%s", join(includes, ""), join(launchers, "\n"));

@@ -130,6 +130,7 @@ static void add_entry(const Milestone *milestone, Recipe *recipe) {
 
 static const char *build_milestone(const Milestone *milestone, ModuleSet own, const char *folder) {
     Recipe recipe = {.release = true, .modules = milestone->links};
+    recipe.stretch = strcmp(folder, SOLUTIONS) == 0; // a student's have not been graded
     recipe.plain = option_is("KERNELS", "plain", "fast") ? recipe.modules : 0;
     for (int number = 0; number < MAX_MODULES; number++)
         recipe.folders[number] = in_set(own, number) ? folder : NULL;

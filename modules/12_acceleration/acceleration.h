@@ -25,3 +25,5 @@
 #include "rows.h"
 
 #include "images.h"
+
+#include "more_twins.h"

@@ -37,6 +37,23 @@ test_every_op_runs() {
     expect_output flash_attention/tiny/strided/backward
 }
 
+test_a_stretch_kernel_that_is_a_stub_or_left_out_replaces_nothing() {
+    cp -R solutions "$scratch/mine"
+    stretch=$scratch/mine/12_acceleration/more_twins.c
+    work='relu/tiny softmax_columns/tiny bce_with_logits/tiny'
+    rm "$stretch"
+    run make stubs MODULE=12 SRC="$scratch/mine"
+    bench WORK="$work" SRC="$scratch/mine"
+    expect_success
+    # Once they count as written, they are called.
+    sed 's/kn_todo(.*/kn_fail("stretch", "reached");/' "$stretch" >"$scratch/written.c"
+    cp "$scratch/written.c" "$stretch"
+    bench WORK="$work" SRC="$scratch/mine"
+    expect_output reached
+    bench WORK="$work" SRC="$scratch/mine" STRETCH=0
+    expect_success
+}
+
 test_a_published_model_reports_tokens() {
     bench WORK=model/int8/prompt MODEL=modules/20_transformer/tests/models/gpt2
     expect_success
