@@ -41,7 +41,7 @@ static void chosen(const KnProduct *p) {
     kn_parallel_gemm(p->c, p->a, p->b, p->alpha, p->accumulate);
 }
 
-const Rung rungs[RUNGS] = {{"three loops", textbook},   {"loop order", kn_gemm_loops},
-                           {"blocks", blocked},         {"packing", packed},
-                           {"microkernel", tiled},      {"threads", threaded},
-                           {"kn_parallel_gemm", chosen}};
+const Rung rungs[RUNGS] = {{"three loops", textbook}, {"loop order", kn_gemm_loops},
+                           {"blocks", blocked},       {"packing", packed},
+                           {"microkernel", tiled},    {"threads", threaded},
+                           {"top rung", chosen}};

@@ -112,6 +112,16 @@ static void print_layers(const Speeds *ours, const Speeds *theirs) {
     }
 }
 
+// Labels of nearly equal speeds would overprint, so the fastest of such a group gets them all.
+static void group_labels(const char **labels, const char **names, const double *speeds, int count) {
+    for (int i = 0; i < count; i++) {
+        int top = i;
+        for (int j = 0; j < count; j++)
+            top = speeds[j] > speeds[top] && speeds[j] < 1.3 * speeds[i] ? j : top;
+        labels[top] = labels[top] ? kn_scope_format("%s, %s", labels[top], names[i]) : names[i];
+    }
+}
+
 static void plot_ladder(const char **names, const double *speeds, int count, KnRoofline roof) {
     const char *title =
         kn_scope_format("A product of %d by %d", (int)SQUARE.batch, (int)SQUARE.batch);
@@ -121,7 +131,9 @@ static void plot_ladder(const char **names, const double *speeds, int count, KnR
     double intensity[RUNGS + 1];
     for (int i = 0; i < count; i++)
         intensity[i] = flops_of(SQUARE) / (3 * sizeof(float) * (double)(SQUARE.in * SQUARE.out));
-    KnSeries points = {"rungs", intensity, speeds, names, count, KN_POINTS};
+    const char *labels[RUNGS + 1] = {0};
+    group_labels(labels, names, speeds, count);
+    KnSeries points = {"rungs", intensity, speeds, labels, count, KN_POINTS};
     plot_roofline(title, output_path("speedrun", "roofline.png"), roof, &points, 1);
 }
 
