@@ -45,12 +45,13 @@ static inline int64_t jump(const char *op, const KnTensor *t, int dim, int64_t i
     return index * t->strides[dim];
 }
 
-// A memcpy of constant size is one move, not a call.
-static void move(char *to, const char *from, size_t bytes) {
-    if (bytes == sizeof(float))
-        memcpy(to, from, sizeof(float));
-    else
-        memcpy(to, from, bytes);
+// The common dtype has a loop of its own, which spares it a call for each element.
+static void gather_floats(const KnIterator *run, const KnTensor *x, int dim) {
+    float *to = run->data[0];
+    const float *from = run->data[1];
+    const int64_t *indices = run->data[2];
+    int64_t so = run->step[0], sx = run->step[1], si = run->step[2];
+    KN_FOR_RUN(run) to[i * so] = from[i * sx + jump("gather", x, dim, indices[i * si])];
 }
 
 void kn_gather_cpu(KnTensor *out, const KnTensor *x, int dim, const KnTensor *index) {
@@ -61,10 +62,14 @@ void kn_gather_cpu(KnTensor *out, const KnTensor *x, int dim, const KnTensor *in
         const char *from = it.data[1];
         const int64_t *indices = it.data[2];
         bool whole_row = it.step[0] == 1 && it.step[1] == 1 && it.step[2] == 0;
+        if (!whole_row && x->dtype == KN_FLOAT32) {
+            gather_floats(&it, x, dim);
+            continue;
+        }
         int64_t chunk = whole_row ? it.length : 1; // one index for the run: index_select's case
         for (int64_t i = 0; i < it.length; i += chunk) {
             int64_t position = i * it.step[1] + jump("gather", x, dim, indices[i * it.step[2]]);
-            move(to + i * it.step[0] * width, from + position * width, chunk * width);
+            memcpy(to + i * it.step[0] * width, from + position * width, chunk * width);
         }
     }
 }

@@ -45,15 +45,18 @@ static float largest_of(const float *x, int64_t n) {
     return has_nan ? NAN : (Float){.bits = in_order(best)}.value;
 }
 
+static double larger(double largest, double value) {
+    return value > largest || isnan(value) ? value : largest;
+}
+
 static void max_run(const KnIterator *run) {
     double *largest = run->data[0];
     const float *x = run->data[1];
-    bool at_once = run->step[0] == 0 && run->step[1] == 1 && run->length >= LONG_LINE;
-    for (int64_t i = 0, n = at_once ? 1 : run->length; i < n; i++) {
-        float value = at_once ? largest_of(x, run->length) : x[i * run->step[1]];
-        if (value > largest[i * run->step[0]] || isnan(value))
-            largest[i * run->step[0]] = value;
-    }
+    int64_t st = run->step[0], sx = run->step[1];
+    if (st == 0 && sx == 1 && run->length >= LONG_LINE)
+        *largest = larger(*largest, largest_of(x, run->length));
+    else
+        KN_FOR_RUN(run) largest[i * st] = larger(largest[i * st], x[i * sx]);
 }
 
 // A view on the stack, in which `dim` and the last dimension have changed places.
