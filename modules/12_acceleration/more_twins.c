@@ -26,3 +26,14 @@ void kn_faster_softmax_backward_cpu(KnTensor *out, const KnTensor *grad, const K
 void kn_faster_bce_cpu(KnTensor *out, const KnTensor *logits, const KnTensor *targets) {
     kn_todo("kn_faster_bce_cpu");
 }
+
+// Exercise: masks
+
+void kn_faster_compare_cpu(KnCompareOp op, KnTensor *out, const KnTensor *a, const KnTensor *b) {
+    kn_todo("kn_faster_compare_cpu");
+}
+
+void kn_faster_where_cpu(KnTensor *out, const KnTensor *condition, const KnTensor *a,
+                         const KnTensor *b) {
+    kn_todo("kn_faster_where_cpu");
+}

@@ -32,3 +32,11 @@ void kn_faster_softmax_backward_cpu(KnTensor *out, const KnTensor *grad, const K
 
 /// If the tensors are contiguous, threads share out the elements.
 void kn_faster_bce_cpu(KnTensor *out, const KnTensor *logits, const KnTensor *targets);
+
+// Exercise: masks
+
+/// Threads share out a cut of `out`, as in kn_fast_zip_cpu. A comparison needs them only if both
+/// sides are float32.
+void kn_faster_compare_cpu(KnCompareOp op, KnTensor *out, const KnTensor *a, const KnTensor *b);
+void kn_faster_where_cpu(KnTensor *out, const KnTensor *condition, const KnTensor *a,
+                         const KnTensor *b);

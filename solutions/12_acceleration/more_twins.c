@@ -167,23 +167,52 @@ static void write_bce(float *out, const float *logits, const float *targets, KnR
     }
 }
 
-// A copy costs far less than the plain kernel's two calls for each element.
-static const float *contiguous_floats(const KnTensor *t) {
+// t, or a copy in the current scope.
+static const KnTensor *contiguous(const KnTensor *t) {
     if (kn_is_contiguous(t))
-        return kn_data(t);
+        return t;
     KnTensor *copy = kn_empty_like(t);
     kn_fast_copy_cpu(copy, t);
-    return kn_data(copy);
+    return copy;
 }
 
+// A copy costs far less than the plain kernel's two calls for each element.
 void kn_faster_bce_cpu(KnTensor *out, const KnTensor *logits, const KnTensor *targets) {
     if (!kn_is_contiguous(out)) {
         kn_bce_cpu(out, logits, targets);
         return;
     }
     KnScope scope = kn_scope_open();
-    const float *x = contiguous_floats(logits), *t = contiguous_floats(targets);
+    const float *x = kn_data(contiguous(logits)), *t = kn_data(contiguous(targets));
     int64_t n = kn_numel(out->shape);
     KN_SHARE_OUT(mine, n, 4 * n, write_bce(kn_data(out), x, t, mine));
     kn_scope_close(scope);
+}
+
+// t, or a copy if each element of a row is in another vector's worth of memory.
+static const KnTensor *with_close_neighbours(const KnTensor *t) {
+    return t->shape.ndim > 1 && t->strides[t->shape.ndim - 1] >= KN_LANES ? contiguous(t) : t;
+}
+
+// Reading some dtypes fails, which must not happen on a thread.
+void kn_faster_compare_cpu(KnCompareOp op, KnTensor *out, const KnTensor *a, const KnTensor *b) {
+    if (a->dtype != KN_FLOAT32 || b->dtype != KN_FLOAT32) {
+        kn_compare_cpu(op, out, a, b);
+        return;
+    }
+    KnScope scope = kn_scope_open();
+    const KnTensor *x = with_close_neighbours(a), *y = with_close_neighbours(b);
+    KnCut cut = kn_choose_cut(out->shape);
+    KN_SHARE_OUT(
+        mine, cut.size, kn_numel(out->shape),
+        kn_compare_cpu(op, KN_CUT(out, cut, mine), KN_CUT(x, cut, mine), KN_CUT(y, cut, mine)));
+    kn_scope_close(scope);
+}
+
+void kn_faster_where_cpu(KnTensor *out, const KnTensor *condition, const KnTensor *a,
+                         const KnTensor *b) {
+    KnCut cut = kn_choose_cut(out->shape);
+    KN_SHARE_OUT(mine, cut.size, kn_numel(out->shape),
+                 kn_where_cpu(KN_CUT(out, cut, mine), KN_CUT(condition, cut, mine),
+                              KN_CUT(a, cut, mine), KN_CUT(b, cut, mine)));
 }

@@ -111,3 +111,30 @@ SEEDED(bce, "it agrees with the plain kernel in any layout") {
                    .must_share = layout == ROW_MAJOR && elements(shape) > 1};
     expect_faster(twins, bce, out, logits, targets);
 }
+
+EXAMPLE(masks, "the negative elements are found and replaced") {
+    KnTensor *x = shown("x", floats(KN_SHAPE(3), -1, 2, -3)), *out = result(x->shape);
+    KnTensor *negative = unwritten(x->shape, KN_BOOL, ROW_MAJOR);
+    kn_faster_compare_cpu(KN_LT, negative, x, scalar(0));
+    expect_tensor(negative, bools(x->shape, 1, 0, 1));
+    kn_faster_where_cpu(out, negative, scalar(9), x);
+    expect_tensor(out, floats(x->shape, 9, 2, 9));
+}
+
+SEEDED(masks, "both agree with the plain kernels, on a matrix and a row") {
+    use_device(KN_CPU);
+    KnShape shape = KN_SHAPE(draw_around(KN_LANES), draw_around(KN_LANES));
+    KnTensor *a = draw_tensor(.shape = shape), *b = draw_tensor(.shape = KN_SHAPE(shape.size[1]));
+    a = shown("a", draw_bool() ? column_major(a) : a);
+    shown("b", b);
+    KnCompareOp op = (KnCompareOp)(case_number() % 3);
+    given("op number %d", (int)op);
+    KnTensor *mask = unwritten(shape, KN_BOOL, NO_REPEATS), *out = result(shape);
+    Twins compared = {RESULTS(mask), .must_share = elements(shape) > 1};
+    expect_faster(compared, compare, op, mask, a, b);
+    Twins chosen = {RESULTS(out), .must_share = elements(shape) > 1};
+    expect_faster(chosen, where, out, mask, a, b);
+    KnTensor *labels = shown("labels", draw_tensor(.shape = shape, .dtype = KN_INT64, .high = 2));
+    Twins mixed = {RESULTS(mask)};
+    expect_faster(mixed, compare, op, mask, labels, b);
+}
