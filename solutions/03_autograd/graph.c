@@ -37,8 +37,6 @@ static void destroy_node(void *object) {
     }
     kn_release_saved(node);
     kn_release(node->context);
-    kn_free(node->inputs);
-    kn_free(node->saved);
     kn_free(node->args);
 }
 
@@ -54,16 +52,19 @@ static KnSaved save(const KnTensor *t) {
     return t ? (KnSaved){kn_retain(kn_alias(t)), t->storage->version} : (KnSaved){0};
 }
 
+// The two lists follow the node in its own block, since a deep graph waits on memory for each
+// block.
 static KnNode *new_node(KnRecord record) {
-    KnNode *node = kn_object_new(sizeof *node, destroy_node);
+    size_t lists = record.inputs.count * sizeof(KnEdge) + record.saved.count * sizeof(KnSaved);
+    KnNode *node = kn_object_new(sizeof *node + lists, destroy_node);
     node->name = record.name;
     node->backward = record.backward;
     node->n_inputs = record.inputs.count;
-    node->inputs = kn_alloc(node->n_inputs * sizeof *node->inputs);
+    node->inputs = (KnEdge *)(node + 1);
     for (int i = 0; i < node->n_inputs; i++)
         node->inputs[i] = edge_to(record.inputs.at[i]);
     node->n_saved = record.saved.count;
-    node->saved = kn_alloc(node->n_saved * sizeof *node->saved);
+    node->saved = (KnSaved *)(node->inputs + node->n_inputs);
     for (int i = 0; i < node->n_saved; i++)
         node->saved[i] = save(record.saved.at[i]);
     node->args = kn_memdup(record.args.data, record.args.bytes);
