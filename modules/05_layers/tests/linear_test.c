@@ -30,6 +30,14 @@ EXAMPLE(linear, "one node gives all three gradients, summed over the rows") {
     expect_tensor(gradient_of(bias), floats(KN_SHAPE(2), 2, 2));
 }
 
+EXAMPLE(linear, "the bias's gradient counts every row of a large batch") {
+    KnTensor *x = filled(KN_SHAPE(256, 1), KN_FLOAT32, 1), *bias = leaf(floats(KN_SHAPE(2), 0, 0));
+    given("x has 256 rows, and the gradient of row r is [2r, 2r + 1]");
+    KnTensor *out = kn_linear(x, floats(KN_SHAPE(2, 1), 1, 1), bias);
+    kn_backward_with(out, counting(KN_SHAPE(256, 2)));
+    expect_tensor(bias->grad, floats(KN_SHAPE(2), 255 * 256, 256 * 256));
+}
+
 EXAMPLE(linear, "the forward pass makes its result and nothing else") {
     KnTensor *x = large("x", KN_SHAPE(2, 1000, 4)), *weight = leaf(large("weight", KN_SHAPE(4, 4)));
     KnTensor *bias = large("bias", KN_SHAPE(4));
