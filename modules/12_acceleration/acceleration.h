@@ -26,4 +26,6 @@
 
 #include "images.h"
 
+#include "channels.h"
+
 #include "more_twins.h"

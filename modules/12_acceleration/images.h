@@ -11,7 +11,8 @@
 /// kn_im2col, or if `back` kn_col2im, a vector at a time where the stride across is 1.
 ///
 /// `columns` has their sizes and an `across` of 1, but any `down`. The elements that stand for
-/// padding are neither read nor written, so a matrix that was zeroed once serves every image.
+/// padding keep their values and reach no pixel, so a matrix that was zeroed once serves every
+/// image.
 void kn_move_patches(KnMatrix columns, float *image, int64_t channels, KnWindow window, bool back);
 
 // Exercise: conv

@@ -1,45 +1,110 @@
 #include "images.h"
 
-// `count` runs of n pixels. From one to the next, each pointer moves on by its step.
-KN_INLINE void move_runs(float *run, int64_t run_step, float *pixels, int64_t pixel_step,
-                         int64_t count, int64_t n, bool back) {
-    for (int64_t j = 0; j < n; j += KN_LANES)
-        for (int64_t c = 0; c < count; c++) {
-            float *cell = run + c * run_step + j, *pixel = pixels + c * pixel_step + j;
-            KnVec v = kn_vec_load_part(pixel, n - j);
-            kn_vec_store_part(back ? pixel : cell, back ? v + kn_vec_load_part(cell, n - j) : v,
-                              n - j);
-        }
+// Splits n floats, or as many as two vectors hold, into the first and the second of each pair.
+KN_INLINE void load_pairs(KnVec taps[2], const float *from, int64_t n) {
+    KnVec low = kn_vec_load_part(from, n);
+    KnVec high = n > KN_LANES ? kn_vec_load_part(from + KN_LANES, n - KN_LANES) : low;
+    taps[0] = kn_vec_evens(low, high);
+    taps[1] = kn_vec_odds(low, high);
 }
 
-static void move_strided(float *run, float *pixels, int64_t stride, int64_t n, bool back) {
-    for (int64_t j = 0; j < n; j++)
-        if (back)
-            pixels[j * stride] += run[j];
-        else
-            run[j] = pixels[j * stride];
+KN_INLINE void store_pairs(float *to, KnVec first, KnVec second, int64_t n) {
+    kn_vec_store_part(to, kn_vec_zip_low(first, second), n);
+    if (n > KN_LANES)
+        kn_vec_store_part(to + KN_LANES, kn_vec_zip_high(first, second), n - KN_LANES);
 }
 
-// The channels are the inner loop: a load that overlaps the partial store just before it would
-// have to wait for that store to reach the cache.
-void kn_move_patches(KnMatrix columns, float *image, int64_t channels, KnWindow window, bool back) {
-    KnAxis h = window.height, w = window.width;
-    int64_t taps = h.kernel * w.kernel, plane = h.in * w.in, step = taps * columns.down;
-    for (int64_t tap = 0; tap < taps; tap++) {
-        int64_t u = tap / w.kernel, v = tap % w.kernel;
-        KnSpan rows = kn_tap_span(h, u), span = kn_tap_span(w, v);
-        int64_t n = span.end - span.first;
-        int64_t left = span.first * w.stride + v * w.dilation - w.padding;
-        for (int64_t i = rows.first; i < rows.end && n > 0; i++) {
-            float *run = kn_element(columns, tap, i * w.out + span.first);
-            float *pixels = image + (i * h.stride + u * h.dilation - h.padding) * w.in + left;
-            if (w.stride == 1)
-                move_runs(run, step, pixels, plane, channels, n, back);
-            else
-                for (int64_t c = 0; c < channels; c++)
-                    move_strided(run + c * step, pixels + c * plane, w.stride, n, back);
-        }
+// A run is what one tap sees along one or more rows of an image. Of every `width` cells, the first
+// `inside` are pixels and the rest stand for padding.
+typedef struct {
+    int64_t length, stride;
+    int32_t width, inside;
+    KnIntVec places; // of the first vector's lanes, in their rows
+    int32_t advance; // KN_LANES % width
+} Run;
+
+KN_INLINE void move_vector(float *cells, float *pixels, KnIntVec inside, int64_t n, bool back) {
+    KnVec cell = kn_vec_load_part(cells, n), pixel = kn_vec_load_part(pixels, n);
+    if (back)
+        kn_vec_store_part(pixels, kn_vec_select(inside, pixel + cell, pixel), n);
+    else
+        kn_vec_store_part(cells, kn_vec_select(inside, pixel, cell), n);
+}
+
+// Which lanes are pixels, in a vector that starts `first` cells into a row.
+KN_INLINE KnIntVec lanes_inside(Run run, int32_t first) {
+    KnIntVec places = run.places + first;
+    return places - ((places >= run.width) & run.width) < run.inside;
+}
+
+KN_INLINE void move_adjacent(float *cells, float *pixels, Run run, bool back) {
+    int32_t first = 0;
+    int64_t j = 0;
+    for (; j + KN_LANES <= run.length; j += KN_LANES) {
+        move_vector(cells + j, pixels + j, lanes_inside(run, first), KN_LANES, back);
+        first += first + run.advance < run.width ? run.advance : run.advance - run.width;
     }
+    if (j < run.length)
+        move_vector(cells + j, pixels + j, lanes_inside(run, first), run.length - j, back);
+}
+
+KN_INLINE void move_alternate(float *cells, float *pixels, int64_t n, bool back) {
+    for (int64_t j = 0; j < n; j += KN_LANES) {
+        KnVec taps[2];
+        int64_t reach = 2 * (n - j) - 1; // the image may end at the last pixel
+        load_pairs(taps, pixels + 2 * j, reach);
+        if (back)
+            store_pairs(pixels + 2 * j, taps[0] + kn_vec_load_part(cells + j, n - j), taps[1],
+                        reach);
+        else
+            kn_vec_store_part(cells + j, taps[0], n - j);
+    }
+}
+
+KN_INLINE void move_run(float *cells, float *pixels, Run run, bool back) {
+    if (run.stride == 1)
+        move_adjacent(cells, pixels, run, back);
+    else if (run.stride == 2)
+        move_alternate(cells, pixels, run.length, back);
+    else
+        for (int64_t j = 0; j < run.length; j++)
+            if (back)
+                pixels[j * run.stride] += cells[j];
+            else
+                cells[j] = pixels[j * run.stride];
+}
+
+// Where the output is as wide as the image, a tap's rows are as far apart in both, and make one
+// run. The channels are the inner loop: a load that overlaps the store just before it would have to
+// wait.
+KN_INLINE void move_tap(KnMatrix columns, float *image, int64_t channels, KnWindow window,
+                        int64_t tap, Run run, bool back) {
+    KnAxis h = window.height, w = window.width;
+    int64_t u = tap / w.kernel, v = tap % w.kernel, step = h.kernel * w.kernel * columns.down;
+    KnSpan rows = kn_tap_span(h, u), span = kn_tap_span(w, v);
+    int64_t left = span.first * w.stride + v * w.dilation - w.padding;
+    int64_t joined = h.stride == 1 && w.stride == 1 && w.in == w.out ? rows.end - rows.first : 1;
+    run.inside = (int32_t)(span.end - span.first);
+    run.length = (joined - 1) * w.out + run.inside;
+    for (int64_t i = rows.first; i < rows.end && run.inside > 0; i += joined) {
+        float *cells = kn_element(columns, tap, i * w.out + span.first);
+        float *pixels = image + (i * h.stride + u * h.dilation - h.padding) * w.in + left;
+        for (int64_t c = 0; c < channels; c++)
+            move_run(cells + c * step, pixels + c * h.in * w.in, run, back);
+    }
+}
+
+// Each direction gets its own copy of the loops, with no test of `back` inside.
+void kn_move_patches(KnMatrix columns, float *image, int64_t channels, KnWindow window, bool back) {
+    Run run = {.stride = window.width.stride, .width = (int32_t)window.width.out};
+    run.advance = KN_LANES % run.width;
+    for (int lane = 0; lane < KN_LANES; lane++)
+        run.places[lane] = lane % run.width;
+    for (int64_t tap = 0; tap < window.height.kernel * window.width.kernel; tap++)
+        if (back)
+            move_tap(columns, image, channels, window, tap, run, true);
+        else
+            move_tap(columns, image, channels, window, tap, run, false);
 }
 
 // A *piece* is one group of one image, and so one product:
@@ -86,8 +151,9 @@ static KnMatrix result_of(const Pieces *p, int64_t i) {
 }
 
 // The caller frees its data. Each row starts on a vector, so that no load straddles two lines.
+// It has an odd number of them, since rows a power of 2 apart compete for one set of the cache.
 static KnMatrix zeroed_columns(const Pieces *p) {
-    int64_t down = kn_round_up(p->positions, KN_LANES);
+    int64_t down = kn_round_up(p->positions, KN_LANES) | KN_LANES;
     return kn_matrix(kn_alloc_zeroed(p->depth * down * sizeof(float)), p->depth, p->positions, down,
                      1);
 }
@@ -163,27 +229,13 @@ void kn_fast_conv2d_grad_weight_cpu(KnTensor *grad_weight, KnTensor *grad_bias,
     kn_scope_close(scope);
 }
 
-// Splits n pairs of floats into the first and the second of each pair.
-KN_INLINE void load_pairs(KnVec taps[2], const float *from, int64_t n) {
-    KnVec low = kn_vec_load_part(from, 2 * n);
-    KnVec high = 2 * n > KN_LANES ? kn_vec_load_part(from + KN_LANES, 2 * n - KN_LANES) : low;
-    taps[0] = kn_vec_evens(low, high);
-    taps[1] = kn_vec_odds(low, high);
-}
-
-KN_INLINE void store_pairs(float *to, KnVec first, KnVec second, int64_t n) {
-    kn_vec_store_part(to, kn_vec_zip_low(first, second), 2 * n);
-    if (2 * n > KN_LANES)
-        kn_vec_store_part(to + KN_LANES, kn_vec_zip_high(first, second), 2 * n - KN_LANES);
-}
-
 // A whole vector of bytes may spill into the next line, which is written afterwards.
 void kn_halve(float *out, uint8_t *argmax, const float *x, int64_t lines, int64_t width) {
     for (int64_t i = 0; i < lines; i++)
         for (int64_t j = 0; j < width; j += KN_LANES) {
             KnVec taps[4];
-            load_pairs(taps, x + 4 * i * width + 2 * j, width - j);
-            load_pairs(taps + 2, x + (4 * i + 2) * width + 2 * j, width - j);
+            load_pairs(taps, x + 4 * i * width + 2 * j, 2 * (width - j));
+            load_pairs(taps + 2, x + (4 * i + 2) * width + 2 * j, 2 * (width - j));
             KnVec best = taps[0];
             KnIntVec winner = {0};
             KN_UNROLL
@@ -207,7 +259,7 @@ void kn_halve_backward(float *grad_x, const float *grad, const uint8_t *argmax, 
             for (int tap = 0; tap < 4; tap += 2)
                 store_pairs(grad_x + (4 * i + tap) * width + 2 * j,
                             kn_vec_select(winner == tap, g, zero),
-                            kn_vec_select(winner == tap + 1, g, zero), width - j);
+                            kn_vec_select(winner == tap + 1, g, zero), 2 * (width - j));
         }
 }
 

@@ -30,6 +30,14 @@ static KnWindow draw_window(int64_t width, bool pooling) {
     return (KnWindow){height, draw_axis("width", width, pooling)};
 }
 
+static KnWindow same_size(KnWindow window) {
+    forget_given();
+    KnAxis height = finished("height", (KnAxis){window.height.in + 1, 3, 1, 1, .dilation = 1});
+    int64_t reach = window.width.dilation;
+    return (KnWindow){height,
+                      finished("width", (KnAxis){window.width.in, 3, 1, reach, .dilation = reach})};
+}
+
 static KnShape in_shape(int64_t batch, int64_t channels, KnWindow window) {
     return KN_SHAPE(batch, channels, window.height.in, window.width.in);
 }
@@ -50,6 +58,8 @@ SEEDED(patches, "both directions agree with kn_im2col and kn_col2im") {
     use_device(KN_CPU);
     int64_t channels = draw_int(1, 2);
     KnWindow window = draw_window(case_number() % 4 ? draw_size() : draw_around(KN_LANES), false);
+    if (case_number() % 3 == 2) // as wide as the image, so that its rows may be joined
+        window = same_size(window);
     int64_t depth = channels * window.height.kernel * window.width.kernel;
     int64_t positions = window.height.out * window.width.out;
     KnMatrix image = draw_matrix(1, channels * window.height.in * window.width.in, BY_ROWS);
@@ -212,4 +222,57 @@ SEEDED(pooling, "max and average pooling agree with the plain kernels") {
     compare_max_pooling();
     forget_given();
     compare_average_pooling();
+}
+
+EXAMPLE(batch_norm, "the variance is that of the whole batch") {
+    KnTensor *x = shown("x", floats(KN_SHAPE(4, 1), 1, 3, 5, 7));
+    KnTensor *mean = result(KN_SHAPE(1)), *var = result(KN_SHAPE(1));
+    kn_fast_batch_stats_cpu(mean, var, NULL, NULL, x, 0);
+    expect_tensor(mean, floats(mean->shape, 4));
+    expect_tensor(var, floats(var->shape, 5));
+}
+
+static KnShape draw_batch(int least) {
+    int64_t batch = draw_int(least, 9), channels = draw_int(1, 3);
+    return draw_int(0, 2) ? KN_SHAPE(batch, channels, draw_int(1, 2), draw_int(1, 3))
+                          : KN_SHAPE(batch, channels);
+}
+
+static KnTensor *perhaps(KnTensor *t) {
+    return draw_int(0, 3) ? t : NULL;
+}
+
+SEEDED(batch_norm, "the statistics agree with the plain kernel's") {
+    use_device(KN_CPU);
+    KnTensor *x = input("x", draw_batch(2));
+    KnShape channels = KN_SHAPE(x->shape.size[1]);
+    KnTensor *mean = result(channels), *var = result(channels);
+    KnTensor *running_mean = perhaps(writable(filled(channels, KN_FLOAT32, 2)));
+    KnTensor *running_var = running_mean ? writable(filled(channels, KN_FLOAT32, 3)) : NULL;
+    Twins twins = {RESULTS(mean, var, running_mean, running_var), .tolerance = CLOSE,
+                   .must_share = x->shape.size[0] >= 8};
+    expect_twins(twins, batch_stats, mean, var, running_mean, running_var, x, 0.25F);
+}
+
+SEEDED(batch_norm, "both passes agree with the plain kernels") {
+    use_device(KN_CPU);
+    bool training = case_number() % 3 > 0;
+    KnTensor *x = input("x", draw_batch(training ? 2 : 0)), *out = result(x->shape);
+    KnShape channels = KN_SHAPE(x->shape.size[1]);
+    KnTensor *mean = input("mean", channels), *var = filled(channels, KN_FLOAT32, 0);
+    for (int64_t c = 0; c < channels.size[0]; c++)
+        set(var, c, 2 + (double)c);
+    shown("var", var);
+    KnTensor *weight = draw_int(0, 3) ? input("weight", channels) : NULL;
+    KnTensor *bias = draw_int(0, 3) ? input("bias", channels) : NULL;
+    Twins forward = {RESULTS(out), .tolerance = CLOSE, .must_share = x->shape.size[0] >= 8};
+    expect_twins(forward, batch_norm, out, x, mean, var, weight, bias, 0.5F);
+    given("training = %d", training);
+    KnTensor *grad = input("grad", x->shape), *grad_x = perhaps(result(x->shape));
+    KnTensor *grad_weight = perhaps(result(channels));
+    KnTensor *grad_bias = grad_x || grad_weight ? perhaps(result(channels)) : result(channels);
+    Twins backward = {RESULTS(grad_x, grad_weight, grad_bias), .tolerance = CLOSE,
+                      .must_share = forward.must_share};
+    expect_twins(backward, batch_norm_backward, grad_x, grad_weight, grad_bias, grad, x, mean, var,
+                 weight, training, 0.5F);
 }
