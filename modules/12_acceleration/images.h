@@ -18,6 +18,7 @@ void kn_move_patches(KnMatrix columns, float *image, int64_t channels, KnWindow 
 // Exercise: conv
 
 /// Each thread holds one image's columns at a time, in rows of whole vectors, and its partials.
+/// They may share one copy of the weight.
 void kn_fast_conv2d_cpu(KnTensor *out, const KnTensor *x, const KnTensor *weight,
                         const KnTensor *bias, KnConvGeometry geometry);
 void kn_fast_conv2d_grad_input_cpu(KnTensor *grad_x, const KnTensor *grad, const KnTensor *weight,

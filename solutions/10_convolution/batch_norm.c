@@ -27,8 +27,8 @@ typedef struct {
     double plain, product;
 } Sums;
 
-static Sums sums_over(Channel channel, const float *a, float a_centre, const float *b,
-                      float b_centre) {
+static inline Sums sums_over(Channel channel, const float *a, float a_centre, const float *b,
+                             float b_centre) {
     double plain = 0, product = 0;
     for (int64_t run = channel.first; run < channel.end; run += channel.step)
 #pragma omp simd reduction(+ : plain, product)

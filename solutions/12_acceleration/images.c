@@ -109,30 +109,51 @@ void kn_move_patches(KnMatrix columns, float *image, int64_t channels, KnWindow 
 
 // A *piece* is one group of one image, and so one product:
 //     out (filters, positions) = weight (filters, depth) × columns (depth, positions)
+// or else the sum of such a product for each *band*, which is one row of the kernel.
 typedef struct {
     float *x, *weight, *bias, *out; // or their gradients; NULL where a kernel has none
     KnWindow window;
-    int64_t count, groups, channels, filters, depth, positions, work;
+    int64_t count, groups, channels, filters, depth, positions, work, bands, shift;
 } Pieces;
 
 static float *floats_of(const KnTensor *t) {
     return t ? kn_data(t) : NULL;
 }
 
+// With a stride of 1, each row of the kernel sees what the row above it sees one line later. So
+// columns for a kernel of one row, over the whole padded height, serve them all. That repays
+// reordering the weight if the image is large, and each band's product still has some depth.
+static void cut_into_bands(Pieces *p) {
+    KnAxis h = p->window.height;
+    if (h.stride > 1 || h.kernel == 1 || p->positions < 256 || p->depth / h.kernel < 32)
+        return;
+    p->bands = h.kernel;
+    p->depth /= h.kernel;
+    p->shift = h.dilation * p->window.width.out;
+    p->window.height = (KnAxis){h.in, 1, 1, h.padding, .dilation = 1, .out = h.in + 2 * h.padding};
+}
+
+// A view of a weight with its bands before its channels.
+static KnTensor *by_bands(const Pieces *p, const KnTensor *weight) {
+    return kn_raw_transpose(weight, 1, p->bands > 1 ? 2 : 1);
+}
+
 static Pieces pieces_of(const KnTensor *x, const KnTensor *weight, const KnTensor *bias,
                         const KnTensor *out, KnConvGeometry g) {
     Pieces p = {.x = floats_of(x),
-                .weight = floats_of(weight),
                 .bias = floats_of(bias),
                 .out = floats_of(out),
                 .window = g.window,
                 .count = g.batch * g.groups,
                 .groups = g.groups,
+                .bands = 1,
                 .channels = g.in_channels / g.groups,
                 .filters = g.out_channels / g.groups,
                 .positions = g.window.height.out * g.window.width.out};
     p.depth = p.channels * g.window.height.kernel * g.window.width.kernel;
     p.work = p.count * p.depth * p.positions * (1 + p.filters / KN_LANES);
+    cut_into_bands(&p);
+    p.weight = weight ? kn_data(kn_raw_contiguous(by_bands(&p, weight))) : NULL;
     return p;
 }
 
@@ -140,9 +161,14 @@ static float *image_of(const Pieces *p, int64_t i) {
     return p->x + i * p->channels * p->window.height.in * p->window.width.in;
 }
 
-static KnMatrix filters_of(const Pieces *p, int64_t i) {
-    return kn_matrix(p->weight + i % p->groups * p->filters * p->depth, p->filters, p->depth,
-                     p->depth, 1);
+static KnMatrix filters_of(const Pieces *p, int64_t i, int64_t band) {
+    int64_t down = p->bands * p->depth;
+    return kn_matrix(p->weight + i % p->groups * p->filters * down + band * p->depth, p->filters,
+                     p->depth, down, 1);
+}
+
+static KnMatrix band_of(const Pieces *p, KnMatrix columns, int64_t band) {
+    return kn_block(columns, 0, band * p->shift, p->depth, p->positions);
 }
 
 static KnMatrix result_of(const Pieces *p, int64_t i) {
@@ -153,9 +179,9 @@ static KnMatrix result_of(const Pieces *p, int64_t i) {
 // The caller frees its data. Each row starts on a vector, so that no load straddles two lines.
 // It has an odd number of them, since rows a power of 2 apart compete for one set of the cache.
 static KnMatrix zeroed_columns(const Pieces *p) {
-    int64_t down = kn_round_up(p->positions, KN_LANES) | KN_LANES;
-    return kn_matrix(kn_alloc_zeroed(p->depth * down * sizeof(float)), p->depth, p->positions, down,
-                     1);
+    int64_t cells = p->window.height.out * p->window.width.out;
+    int64_t down = kn_round_up(cells, KN_LANES) | KN_LANES;
+    return kn_matrix(kn_alloc_zeroed(p->depth * down * sizeof(float)), p->depth, cells, down, 1);
 }
 
 // Among threads kn_parallel_gemm stays on its own. For a single image, it is what brings them in.
@@ -167,21 +193,29 @@ static void convolve(const Pieces *p, KnRange range) {
         for (int64_t f = 0; p->bias && f < p->filters; f++)
             kn_fill_floats(kn_element(result, f, 0), p->bias[i % p->groups * p->filters + f],
                            p->positions);
-        kn_parallel_gemm(result, filters_of(p, i), columns, 1, p->bias != NULL);
+        for (int64_t b = 0; b < p->bands; b++)
+            kn_parallel_gemm(result, filters_of(p, i, b), band_of(p, columns, b), 1,
+                             p->bias || b > 0);
     }
     kn_free(columns.data);
 }
 
 void kn_fast_conv2d_cpu(KnTensor *out, const KnTensor *x, const KnTensor *weight,
                         const KnTensor *bias, KnConvGeometry geometry) {
+    KnScope scope = kn_scope_open();
     Pieces p = pieces_of(x, weight, bias, out, geometry);
     KN_SHARE_OUT(mine, p.count, p.work, convolve(&p, mine));
+    kn_scope_close(scope);
 }
 
 static void spread_back(const Pieces *p, KnRange range) {
     KnMatrix columns = zeroed_columns(p);
     for (int64_t i = range.begin; i < range.end; i++) {
-        kn_parallel_gemm(columns, kn_transposed(filters_of(p, i)), result_of(p, i), 1, false);
+        for (int64_t k = 0; k < p->depth; k++) // the first band overwrites the cells before these
+            kn_fill_floats(kn_element(columns, k, p->positions), 0, columns.columns - p->positions);
+        for (int64_t b = 0; b < p->bands; b++)
+            kn_parallel_gemm(band_of(p, columns, b), kn_transposed(filters_of(p, i, b)),
+                             result_of(p, i), 1, b > 0);
         kn_fill_floats(image_of(p, i), 0, image_of(p, i + 1) - image_of(p, i));
         kn_move_patches(columns, image_of(p, i), p->channels, p->window, true);
     }
@@ -190,8 +224,10 @@ static void spread_back(const Pieces *p, KnRange range) {
 
 void kn_fast_conv2d_grad_input_cpu(KnTensor *grad_x, const KnTensor *grad, const KnTensor *weight,
                                    KnConvGeometry geometry) {
+    KnScope scope = kn_scope_open();
     Pieces p = pieces_of(grad_x, weight, NULL, grad, geometry);
     KN_SHARE_OUT(mine, p.count, p.work, spread_back(&p, mine));
+    kn_scope_close(scope);
 }
 
 static float sum_of(const float *x, int64_t n) {
@@ -212,9 +248,21 @@ static void add_parameter_gradients(Pieces p, KnTensor *weights, KnTensor *biase
         if (!p.weight)
             continue;
         kn_move_patches(columns, image_of(&p, i), p.channels, p.window, false);
-        kn_parallel_gemm(filters_of(&p, i), grad, kn_transposed(columns), 1, true);
+        for (int64_t b = 0; b < p.bands; b++)
+            kn_parallel_gemm(filters_of(&p, i, b), grad, kn_transposed(band_of(&p, columns, b)), 1,
+                             true);
     }
     kn_free(columns.data);
+}
+
+static void sum_weights(const Pieces *p, KnTensor *grad_weight, const KnTensor *partials) {
+    if (!grad_weight || p->bands == 1) {
+        kn_sum_partials(grad_weight, partials);
+        return;
+    }
+    KnTensor *banded = by_bands(p, grad_weight), *total = kn_empty_like(banded);
+    kn_sum_partials(total, partials);
+    kn_copy(banded, total);
 }
 
 void kn_fast_conv2d_grad_weight_cpu(KnTensor *grad_weight, KnTensor *grad_bias,
@@ -224,7 +272,7 @@ void kn_fast_conv2d_grad_weight_cpu(KnTensor *grad_weight, KnTensor *grad_bias,
     KnTensor *weights = kn_partials_new(grad_weight), *biases = kn_partials_new(grad_bias);
     Pieces p = pieces_of(x, NULL, NULL, grad, geometry);
     KN_SHARE_OUT(mine, p.count, p.work, add_parameter_gradients(p, weights, biases, mine));
-    kn_sum_partials(grad_weight, weights);
+    sum_weights(&p, grad_weight, weights);
     kn_sum_partials(grad_bias, biases);
     kn_scope_close(scope);
 }

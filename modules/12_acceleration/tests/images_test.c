@@ -98,6 +98,14 @@ EXAMPLE(conv, "each image gets the bias and its own response") {
     expect_tensor(out, floats(out->shape, 101, 112, 134, 145));
 }
 
+// Enough positions and channels for a solution that treats large images in another way.
+static KnConvGeometry large_geometry(void) {
+    forget_given();
+    KnAxis height = finished("height", (KnAxis){16, 2, 1, 1, .dilation = 2});
+    KnAxis width = finished("width", (KnAxis){17, 3, 1, 1, .dilation = 1});
+    return (KnConvGeometry){2, 11, 2, 1, {height, width}};
+}
+
 SEEDED(conv, "the three kernels agree with the plain ones") {
     use_device(KN_CPU);
     KnConvGeometry g = {.window = draw_window(draw_int(1, 4), false)};
@@ -105,6 +113,8 @@ SEEDED(conv, "the three kernels agree with the plain ones") {
     g.groups = draw_int(1, 2);
     g.in_channels = g.groups * draw_int(1, 2);
     g.out_channels = g.groups * draw_int(1, 2);
+    if (case_number() / 3 == 11)
+        g = large_geometry();
     given("groups = %d", (int)g.groups);
     KnShape images = in_shape(g.batch, g.in_channels, g.window), filters = KN_SHAPE(g.out_channels);
     KnShape maps = out_shape(g.batch, g.out_channels, g.window);
