@@ -1,7 +1,7 @@
 #include "gemm.h"
 
 enum {
-    BLOCK_ROWS = 64 * KN_TILE_ROWS, // of a: with KN_PANEL_DEPTH columns, 384 KB of the L2 cache
+    BLOCK_ROWS = 192 * KN_TILE_ROWS, // of a, for each packing: about 1 MB of the L2 or L3 cache
     L1_FLOATS = 8192,
     L2_FLOATS = 32 * L1_FLOATS,
     FEW_ROWS = 32,    // up to here, a panel is not used often enough to repay packing

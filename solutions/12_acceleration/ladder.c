@@ -104,6 +104,16 @@ void kn_gemm_packed(const KnProduct *p, KnMultiply *next) {
     kn_gemm_blocks(&packed, (KnBlocks){KN_TILE_ROWS, KN_TILE_COLUMNS, KN_PANEL_DEPTH}, next);
 }
 
+// Asks for a tile that will be added to, so that it arrives while the sums are worked out.
+KN_INLINE void prefetch_tile(KnMatrix c, int rows, int vectors) {
+    KN_UNROLL
+    for (int64_t i = 0; i < rows; i++) {
+        KN_UNROLL
+        for (int64_t v = 0; v < vectors; v++)
+            __builtin_prefetch(c.data + i * c.down + v * KN_LANES, 1);
+    }
+}
+
 KN_INLINE void store_tile(KnMatrix c, KnVec sums[][KN_TILE_VECTORS], int rows, int vectors,
                           float alpha, bool accumulate) {
     KN_UNROLL
@@ -122,6 +132,8 @@ KN_INLINE void store_tile(KnMatrix c, KnVec sums[][KN_TILE_VECTORS], int rows, i
 // `rows` and `vectors` are constants in each copy of this, so `sums` is a set of registers.
 KN_INLINE void tile_of(const KnProduct *p, int rows, int vectors) {
     const KnMatrix c = p->c, a = p->a, b = p->b;
+    if (p->accumulate)
+        prefetch_tile(c, rows, vectors);
     KnVec sums[KN_TILE_ROWS][KN_TILE_VECTORS] = {0};
     for (int64_t k = 0; k < a.columns; k++) {
         KN_UNROLL

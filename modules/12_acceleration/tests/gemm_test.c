@@ -44,7 +44,7 @@ static Plan draw_plan(void) {
 
 EXAMPLE(gemm, "products too large for one panel or block") {
     static const Plan plans[] = {{1, 2, 4100, .b = BY_COLUMNS},
-                                 {390, 3, 2, .a = BY_COLUMNS, .b = BY_COLUMNS},
+                                 {1160, 3, 2, .a = BY_COLUMNS, .b = BY_COLUMNS},
                                  {2, KN_TILE_COLUMNS + 1, 260, .b = BY_ROWS},
                                  {33, 3, 260, .a = BY_COLUMNS, .b = SCATTERED},
                                  {2, 3, 600, .b = BY_ROWS}};
