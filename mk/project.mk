@@ -26,7 +26,7 @@ lint:
 	@$(MAKE) lint-checks
 
 lint-checks:
-	@STRICT='$(STRICT)' LINT_FLAGS='$(STANDARD) -fopenmp-simd $(LIBRARY_FLAGS)' scripts/lint
+	@STRICT='$(STRICT) $(OPENMP)' LINT_FLAGS='$(STANDARD) -fopenmp-simd $(LIBRARY_FLAGS)' scripts/lint
 
 # Rewrites expected.json from PyTorch, for MODULE=NN or for all.
 expected:

@@ -118,13 +118,13 @@ static bool run_case(void) {
 }
 
 // The counting allocator cannot see plain malloc. LeakSanitizer can, but it is slow, so it is
-// asked only if the heap has grown.
+// asked only if the heap has changed.
 static void run_cases(void) {
     size_t heap = heap_bytes();
     bool checkable = true;
     for (run.case_number = 0; run.case_number < run.n_cases; run.case_number++)
         checkable &= run_case();
-    if (checkable && heap_bytes() > heap)
+    if (checkable && heap_bytes() != heap)
         expect_no_leak(!finds_lost_blocks(), "memory from malloc was never freed");
 }
 
