@@ -7,11 +7,10 @@
 #include "process.h"
 
 bool bench_command(void) {
-    Recipe recipe = {.release = true, .modules = all_modules()};
+    Recipe recipe = release_recipe(all_modules());
     for (int number = 0; number < MAX_MODULES; number++)
         recipe.folders[number] = kn_option("SRC", NULL) ? source_option() : NULL;
     recipe.stretch = !option_is("STRETCH", "0", "1");
-    recipe.plain = option_is("KERNELS", "plain", "fast") ? recipe.modules : 0;
     push_all(&recipe.files, find_files("bench/*.c"));
     push_all(&recipe.files, find_files("milestones/shared/*.c"));
     push(&recipe.includes, "milestones/shared");

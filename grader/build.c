@@ -24,7 +24,12 @@ typedef struct {
     const char *sealed[MAX_MODULES], *seal_errors[MAX_MODULES];
 } Plan;
 
-static Strings includes_for(ModuleSet modules) {
+Recipe release_recipe(ModuleSet modules) {
+    bool plain = option_is("KERNELS", "plain", "fast");
+    return (Recipe){.release = true, .modules = modules, .plain = plain ? modules : 0};
+}
+
+Strings includes_for(ModuleSet modules) {
     Strings folders = {0};
     push(&folders, "runtime");
     for (const Module *module = NULL; (module = next_module(modules, module));)

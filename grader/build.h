@@ -14,6 +14,12 @@ typedef struct {
     Strings includes; ///< and its own folders of headers
 } Recipe;
 
+/// The start of an optimised program, with the kernels that KERNELS asks for.
+Recipe release_recipe(ModuleSet modules);
+
+/// The folders of headers that code on these modules may include.
+Strings includes_for(ModuleSet modules);
+
 /// What the compiler said about one of a module's files.
 typedef struct {
     const Module *module;

@@ -11,9 +11,8 @@ static ModuleSet modules_up_to(const Module *module) {
 
 bool costs_command(void) {
     const Module *module = module_named(kn_option("MODULE", ""));
-    Recipe recipe = {.release = true, .modules = modules_up_to(module)};
+    Recipe recipe = release_recipe(modules_up_to(module));
     recipe.folders[module->number] = kn_option("SRC", NULL) ? source_option() : NULL;
-    recipe.plain = option_is("KERNELS", "plain", "fast") ? recipe.modules : 0;
     push(&recipe.files, kn_format("book/costs/%s.c", module->id));
     push(&recipe.files, "book/costs/costs.c");
     return kn_run((KnCommand){.argv = KN_ARGV(build_or_die(recipe))}) == 0;

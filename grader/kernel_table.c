@@ -21,9 +21,13 @@ static const char *name_of(const char *parameter) {
     return name;
 }
 
+static bool is_tensor(const char *parameter) {
+    return ends_with(parameter, kn_format("KnTensor *%s", name_of(parameter)));
+}
+
 static const char *argument_of(const char *parameter) {
     const char *name = name_of(parameter);
-    if (!ends_with(parameter, kn_format("KnTensor *%s", name)))
+    if (!is_tensor(parameter))
         return kn_format("{\"%s\", .value = &%s}", name, name);
     return kn_format("{\"%s\", .tensor = %s, .written = %s}", name, name,
                      starts_with(parameter, "const ") ? "false" : "true");
@@ -34,7 +38,7 @@ static const char *launcher(const char *kernel, const Function *declared, const 
     for (int i = 0; i < parameters.count; i++) {
         push(&names, name_of(parameters.at[i]));
         push(&arguments, argument_of(parameters.at[i]));
-        if (strstr(parameters.at[i], "KnTensor *"))
+        if (is_tensor(parameters.at[i]))
             push(&tensors, arguments.at[i]);
     }
     return kn_format("void kn_launch_%s(%s) {\n"

@@ -115,9 +115,7 @@ static void add_entry(const Milestone *milestone, Recipe *recipe) {
         start_entry(milestone, path);
     push(&recipe->files, path);
     push(&recipe->includes, kn_format("milestones/%s", milestone->name));
-    push(&recipe->includes, "runtime");
-    for (const Module *module = NULL; (module = next_module(recipe->modules, module));)
-        push(&recipe->includes, kn_format("modules/%s", module->id));
+    push_all(&recipe->includes, includes_for(recipe->modules));
     Unit unit = {path, read_text(path), compiler_command(kn_option("RELEASE_FLAGS", "")),
                  .includes = beside(path, recipe->includes)};
     push_all(&unit.command, split_words(kn_option("STUDENT_WARNINGS", "")));
@@ -129,9 +127,8 @@ static void add_entry(const Milestone *milestone, Recipe *recipe) {
 }
 
 static const char *build_milestone(const Milestone *milestone, ModuleSet own, const char *folder) {
-    Recipe recipe = {.release = true, .modules = milestone->links};
+    Recipe recipe = release_recipe(milestone->links);
     recipe.stretch = strcmp(folder, SOLUTIONS) == 0; // a student's have not been graded
-    recipe.plain = option_is("KERNELS", "plain", "fast") ? recipe.modules : 0;
     for (int number = 0; number < MAX_MODULES; number++)
         recipe.folders[number] = in_set(own, number) ? folder : NULL;
     push_all(&recipe.files, find_files(kn_format("milestones/%s/*.c", milestone->name)));

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "error.h"
 #include "heap.h"
@@ -191,4 +192,14 @@ void kn_reset_peak_memory(void) {
     lock();
     stats.peak_bytes = stats.live_bytes;
     unlock();
+}
+
+int64_t kn_peak_resident_bytes(void) {
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+#ifdef __APPLE__
+    return usage.ru_maxrss; // bytes there, kilobytes on Linux
+#else
+    return (int64_t)usage.ru_maxrss << 10;
+#endif
 }

@@ -47,3 +47,6 @@ KnMemoryStats kn_memory_stats(void);
 
 /// Lowers the peak to what is live now.
 void kn_reset_peak_memory(void);
+
+/// The most that the whole process has had resident, counted or not. It takes no lock.
+int64_t kn_peak_resident_bytes(void);

@@ -3,7 +3,6 @@
 // the code was.
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/time.h>
 #include <unistd.h>
@@ -29,20 +28,10 @@ KN_NORETURN static void stop(const char *line) {
     _exit(EXIT_FAILURE);
 }
 
-static long peak_megabytes(void) {
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
-#ifdef __APPLE__
-    return usage.ru_maxrss >> 20; // bytes there, kilobytes on Linux
-#else
-    return usage.ru_maxrss >> 10;
-#endif
-}
-
 static void on_tick(int signal) {
     (void)signal;
     struct stat output;
-    if (peak_megabytes() > LIMIT_MEMORY_MB)
+    if (kn_peak_resident_bytes() >> 20 > LIMIT_MEMORY_MB)
         stop("\n" MARK_MEMORY "\n");
     if (fstat(STDOUT_FILENO, &output) == 0 && output.st_size > LIMIT_OUTPUT_MB << 20)
         stop("\n" MARK_OUTPUT "\n");

@@ -3,7 +3,6 @@
 #include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -140,11 +139,5 @@ float temperature_option(float fallback) {
 }
 
 double peak_megabytes(void) {
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
-#ifdef __APPLE__
-    return 1e-6 * (double)usage.ru_maxrss;
-#else
-    return 1024e-6 * (double)usage.ru_maxrss;
-#endif
+    return 1e-6 * (double)kn_peak_resident_bytes();
 }
