@@ -4,6 +4,10 @@
 
 // Exercise: linear
 
+void kn_linear_cpu(KnTensor *out, const KnTensor *x, const KnTensor *weight, const KnTensor *bias) {
+    kn_todo("kn_linear_cpu");
+}
+
 KnTensor *kn_linear(KnTensor *x, KnTensor *weight, KnTensor *bias) {
     kn_todo("kn_linear");
 }

@@ -6,7 +6,19 @@
 
 // Exercise: linear
 
-/// x weightᵀ + bias. Like torch.nn.functional.linear.
+/// Kernel: out = x weightᵀ + bias, all in float32. Any size may be 0.
+///
+///   out     (rows, out), contiguous. It may hold anything, and overlaps no other
+///   x       (rows, in), with any strides
+///   weight  (out, in), with any strides
+///   bias    (out), with any stride, or NULL
+///
+/// Leave the product to kn_launch_matmul, so that a faster one in the table reaches this kernel.
+/// Nothing that it makes is left when it returns.
+void kn_linear_cpu(KnTensor *out, const KnTensor *x, const KnTensor *weight, const KnTensor *bias);
+KN_KERNEL(linear);
+
+/// x weightᵀ + bias, by one launch of that kernel. Like torch.nn.functional.linear.
 ///
 ///   x        (..., in), with any number of leading dimensions, or none
 ///   weight   (out, in)

@@ -42,11 +42,13 @@ int64_t kn_count_bytes(const KnLaunch *launch);
 /// convolutions count, at 2 for each term of each sum, whether or not they accumulate:
 ///
 ///   "matmul"              every matrix of a batch counts, broadcast or not
+///   "linear"              the bias does not count
 ///   "conv2d"              taps that lie on padding count, and the bias does not
 ///   "conv2d_grad_input"   as many as that convolution
 ///   "conv2d_grad_weight"  likewise, but 0 if `grad_weight` is NULL
 ///
-/// Any other kernel has 0. matmul.h and conv_kernels.h have the parameters' names and shapes.
+/// Any other kernel has 0. matmul.h, linear.h and conv_kernels.h have the parameters' names and
+/// shapes.
 int64_t kn_count_flops(const KnLaunch *launch);
 
 // Exercise: cost

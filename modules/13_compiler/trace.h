@@ -4,8 +4,8 @@
 /// the dtype, shape and strides that its KN_IR_INPUT says. Its offset may be any.
 #pragma once
 
-#include "activations.h"
 #include "ir.h"
+#include "layers.h"
 
 // Exercise: interpret
 
@@ -33,7 +33,8 @@ KnTensor *kn_stand_in(const KnTensor *t);
 /// receives whether f's result required a gradient. Only the program is left alive.
 ///
 /// f may take any views, overwrite the whole of a tensor that it made, and launch fill, copy, cast,
-/// map, zip, compare, where, reduce, matmul (accumulating too), activation and activation_backward.
+/// map, zip, compare, where, reduce, matmul (accumulating too), linear, activation and
+/// activation_backward. A linear becomes a matmul and, with a bias, an add.
 /// A fill with -0 becomes the constant 0, and a fill of bools becomes 0 or 1.
 ///
 /// Whatever a program could not repeat is refused. It fails if f

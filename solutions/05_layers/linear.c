@@ -1,5 +1,13 @@
 #include "linear.h"
 
+void kn_linear_cpu(KnTensor *out, const KnTensor *x, const KnTensor *weight, const KnTensor *bias) {
+    KnScope scope = kn_scope_open();
+    if (bias) // the product is then added on top
+        kn_launch_copy(out, kn_raw_expand(bias, out->shape));
+    kn_launch_matmul(out, x, kn_raw_transpose(weight, 0, 1), bias != NULL);
+    kn_scope_close(scope);
+}
+
 static void check_linear(const KnTensor *x, const KnTensor *weight, const KnTensor *bias) {
     kn_require_dtype("linear", "x", x->dtype, KN_FLOAT32);
     kn_require_dtype("linear", "the weight", weight->dtype, KN_FLOAT32);
@@ -27,9 +35,7 @@ KnTensor *kn_linear(KnTensor *x, KnTensor *weight, KnTensor *bias) {
     KnShape shape = x->shape;
     shape.size[shape.ndim - 1] = weight->shape.size[0];
     KnTensor *rows = as_rows(x), *out = kn_empty(shape, KN_FLOAT32, x->device);
-    if (bias) // the product is then added on top
-        kn_launch_copy(out, kn_raw_expand(bias, shape));
-    kn_launch_matmul(as_rows(out), rows, kn_raw_transpose(weight, 0, 1), bias != NULL);
+    kn_launch_linear(as_rows(out), rows, weight, bias);
     KnTensors saved =
         KN_TENSORS(kn_needs_grad(weight) ? rows : NULL, kn_needs_grad(x) ? weight : NULL);
     kn_record(out, (KnRecord){"linear", kn_linear_backward, .inputs = KN_TENSORS(x, weight, bias),

@@ -36,10 +36,10 @@ int64_t kn_count_bytes(const KnLaunch *launch) {
     return bytes;
 }
 
-// Each element of the result is a sum of K terms.
-static int64_t matmul_flops(const KnLaunch *launch) {
+// Each element of the result is a sum of K terms, which is a row of the left factor.
+static int64_t product_flops(const KnLaunch *launch, const char *left) {
     KnShape out = kn_tensor_argument(launch, "out")->shape;
-    KnShape a = kn_tensor_argument(launch, "a")->shape;
+    KnShape a = kn_tensor_argument(launch, left)->shape;
     return 2 * kn_numel(out) * a.size[a.ndim - 1];
 }
 
@@ -55,7 +55,9 @@ static int64_t conv_flops(const KnLaunch *launch, const char *result, const char
 
 int64_t kn_count_flops(const KnLaunch *launch) {
     if (strcmp(launch->kernel, "matmul") == 0)
-        return matmul_flops(launch);
+        return product_flops(launch, "a");
+    if (strcmp(launch->kernel, "linear") == 0)
+        return product_flops(launch, "x");
     if (strcmp(launch->kernel, "conv2d") == 0)
         return conv_flops(launch, "out", "weight");
     if (strcmp(launch->kernel, "conv2d_grad_input") == 0)

@@ -126,6 +126,7 @@ static KnIrKind kind_of(const char *kernel) {
     } kinds[] = {
         {"fill", KN_IR_CONSTANT},
         {"matmul", KN_IR_MATMUL},
+        {"linear", KN_IR_MATMUL},
         {"reduce", KN_IR_REDUCE},
         {"copy", KN_IR_COPY},
         {"cast", KN_IR_COPY},
@@ -176,17 +177,39 @@ static int add_unless_copy(KnIr *ir, KnInstruction made) {
     return needless ? made.args[0] : kn_ir_add(ir, made);
 }
 
+// The value of t + `value`, where both have t's shape.
+static int add_sum(Tracer *tracer, const KnTensor *t, int value) {
+    KnInstruction sum = {KN_IR_ZIP, KN_ADD, 2, {value_of(tracer, t), value}, .shape = t->shape};
+    return kn_ir_add(tracer->ir, sum);
+}
+
+// Taken apart, its bias can be fused with whatever follows.
+static int add_linear(Tracer *tracer, const KnLaunch *launch, KnShape shape) {
+    KnScope scope = kn_scope_open();
+    const KnTensor *weight = kn_tensor_argument(launch, "weight");
+    const KnTensor *bias = kn_tensor_argument(launch, "bias");
+    int x = value_of(tracer, kn_tensor_argument(launch, "x"));
+    int turned = value_of(tracer, kn_raw_transpose(weight, 0, 1));
+    int value =
+        kn_ir_add(tracer->ir, (KnInstruction){KN_IR_MATMUL, 0, 2, {x, turned}, .shape = shape});
+    if (bias)
+        value = add_sum(tracer, kn_raw_expand(bias, shape), value);
+    kn_scope_close(scope);
+    return value;
+}
+
 static void on_launch(void *context, const KnLaunch *launch) {
     Tracer *tracer = context;
     KnIrKind kind = kind_of(launch->kernel);
     const KnTensor *out = kn_tensor_argument(launch, "out");
     check_write(tracer, launch->kernel, out);
-    int value = add_unless_copy(tracer->ir, translate(tracer, launch, kind));
-    if (kind == KN_IR_MATMUL && *(const bool *)kn_value_argument(launch, "accumulate")) {
-        int before = value_of(tracer, out);
-        KnInstruction sum = {KN_IR_ZIP, KN_ADD, 2, {before, value}, .shape = out->shape};
-        value = kn_ir_add(tracer->ir, sum);
+    if (strcmp(launch->kernel, "linear") == 0) {
+        set_value(tracer, out, add_linear(tracer, launch, out->shape));
+        return;
     }
+    int value = add_unless_copy(tracer->ir, translate(tracer, launch, kind));
+    if (kind == KN_IR_MATMUL && *(const bool *)kn_value_argument(launch, "accumulate"))
+        value = add_sum(tracer, out, value);
     set_value(tracer, out, value);
 }
 

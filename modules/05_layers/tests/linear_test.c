@@ -17,6 +17,40 @@ EXAMPLE(linear, "each output is a row of the weight times x, plus its bias") {
     expect_tensor(kn_linear(x, weight, bias), floats(KN_SHAPE(1, 2), 11, 21));
 }
 
+EXAMPLE(linear, "the kernel writes every element, reads any strides and leaves nothing behind") {
+    use_device(KN_CPU);
+    KnTensor *x = shown("x", kn_raw_transpose(floats(KN_SHAPE(2, 2), 1, 3, 2, 4), 0, 1));
+    KnTensor *weight = shown("weight", floats(KN_SHAPE(2, 2), 1, 0, 3, -1));
+    KnTensor *bias = shown("bias", kn_raw_slice(floats(KN_SHAPE(3), 10, 0, 20), 0, 0, 3, 2));
+    KnTensor *out = writable(filled(KN_SHAPE(2, 2), KN_FLOAT32, NAN));
+    kn_linear_cpu(out, x, weight, NULL);
+    expect_tensor(out, floats(KN_SHAPE(2, 2), 1, 1, 3, 5));
+    int64_t before = live_bytes();
+    kn_linear_cpu(out, x, weight, bias);
+    int64_t left = live_bytes() - before;
+    expect_tensor(out, floats(KN_SHAPE(2, 2), 11, 21, 13, 25));
+    hint("temporaries-left");
+    expect(left == 0, "kn_linear_cpu left %lld bytes live", (long long)left);
+}
+
+enum { NAMES = 80 };
+
+static void note_kernel(void *names, const KnLaunch *launch) {
+    size_t used = strlen(names);
+    snprintf((char *)names + used, NAMES - used, "%s%s", used ? ", " : "", launch->kernel);
+}
+
+EXAMPLE(linear, "the op is one launch, of its own kernel") {
+    KnTensor *x = counting(KN_SHAPE(2, 3)), *weight = counting(KN_SHAPE(4, 3));
+    KnTensor *bias = counting(KN_SHAPE(4));
+    char launched[NAMES] = "";
+    KnObserver observer = {.after = note_kernel, .context = launched};
+    kn_add_observer(&observer);
+    kn_linear(x, weight, bias);
+    kn_remove_observer(&observer);
+    expect_text(launched, "linear");
+}
+
 EXAMPLE(linear, "one node gives all three gradients, summed over the rows") {
     KnTensor *x = leaf(shown("x", floats(KN_SHAPE(2, 1, 3), 1, 2, 3, 4, 5, 6)));
     KnTensor *weight = leaf(shown("weight", floats(KN_SHAPE(2, 3), 1, 0, -1, 2, 1, 0)));

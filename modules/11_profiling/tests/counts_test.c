@@ -137,6 +137,14 @@ EXAMPLE(flops, "(2, 3) times (3, 4) is 8 sums of 3 terms") {
     expect_int(flops, 48);
 }
 
+EXAMPLE(flops, "a linear layer counts its product, and not its bias") {
+    given("linear, with an x of (2, 3), a weight of (4, 3) and a bias");
+    KnLaunch *launch =
+        LAUNCH("linear", OUTPUT("out", hollow(KN_SHAPE(2, 4))), INPUT("x", hollow(KN_SHAPE(2, 3))),
+               INPUT("weight", hollow(KN_SHAPE(4, 3))), INPUT("bias", hollow(KN_SHAPE(4))));
+    expect_int(kn_count_flops(launch), 48);
+}
+
 EXAMPLE(flops, "a count may pass 32 bits") {
     KnShape square = KN_SHAPE(4096, 4096);
     int64_t flops = product_flops(square, square, square);

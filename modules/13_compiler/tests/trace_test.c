@@ -132,6 +132,18 @@ EXAMPLE(trace, "an accumulating matmul may read its result through a view") {
     expect_tensor(result, floats(KN_SHAPE(4, 1), 8, 12, 18, 26));
 }
 
+FUNCTION(two_layers) {
+    return kn_linear(kn_linear(in.at[0], in.at[1], in.at[2]), in.at[1], NULL);
+}
+
+EXAMPLE(trace, "a linear is a product with the transposed weight, plus any bias") {
+    given("f(x, w, b) = linear(linear(x, w, b), w)");
+    KnTensor *x = shown("x", floats(KN_SHAPE(2, 1, 2), 1, 2, 0, 1));
+    KnTensor *weight = shown("w", floats(KN_SHAPE(2, 2), 1, 0, 3, -1));
+    KnTensors inputs = KN_TENSORS(x, weight, shown("b", floats(KN_SHAPE(2), 10, 20)));
+    expect_tensor(run_trace(two_layers, inputs, inputs), floats(KN_SHAPE(2, 1, 2), 11, 12, 10, 11));
+}
+
 FUNCTION(mask_over_zero) {
     KnTensor *mask = kn_cast(kn_compare(KN_EQ, in.at[0], in.at[0]), KN_FLOAT32);
     return kn_div(mask, kn_full_like(mask, -0.0));
