@@ -7,7 +7,7 @@
 #include "process.h"
 
 bool bench_command(void) {
-    Recipe recipe = release_recipe(all_modules());
+    Recipe recipe = release_recipe(all_modules() & ~cuda_modules(all_modules()));
     for (int number = 0; number < MAX_MODULES; number++)
         recipe.folders[number] = kn_option("SRC", NULL) ? source_option() : NULL;
     recipe.stretch = !option_is("STRETCH", "0", "1");

@@ -169,7 +169,9 @@ Program build(Recipe recipe) {
     for (const Module *module = NULL; (module = next_module(recipe.modules, module));)
         add_module(plan, module);
     add_files(plan, find_files("runtime/*.c"), includes);
-    add_files(plan, find_files(recipe.release ? "runtime/*/*.c" : "runtime/formats/*.c"), includes);
+    add_files(plan, find_files("runtime/formats/*.c"), includes);
+    if (recipe.release)
+        add_files(plan, find_files("runtime/display/*.c"), includes);
     push_all(&recipe.includes, includes);
     add_files(plan, recipe.files, recipe.includes);
     parallel_for(plan->n_parts, compile_part, plan);

@@ -6,7 +6,8 @@
 
 // What a student has by then, needed or not: from module 12 on, that includes the fast kernels.
 static ModuleSet modules_up_to(const Module *module) {
-    return module->stack | (all_modules() & ((1U << module->number) - 1));
+    ModuleSet earlier = all_modules() & ((1U << module->number) - 1);
+    return module->stack | (earlier & ~cuda_modules(earlier));
 }
 
 bool costs_command(void) {

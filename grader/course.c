@@ -57,8 +57,9 @@ const Function *find_function(const Module *module, const char *name) {
 // Headers are formatted by clang-format, so a prototype starts in column 0 and nothing else there
 // both has a parenthesis and starts like one.
 static bool starts_prototype(const char *line) {
-    return isalpha((unsigned char)line[0]) && strchr(line, '(') && !starts_with(line, "typedef ") &&
-           !starts_with(line, "static ") && !starts_with(line, "KN_KERNEL(");
+    return (isalpha((unsigned char)line[0]) || starts_with(line, "__host__ ")) &&
+           strchr(line, '(') && !starts_with(line, "typedef ") && !starts_with(line, "static ") &&
+           !starts_with(line, "KN_KERNEL(");
 }
 
 static void add_function(Module *module, const char *prototype, const Exercise *exercise) {
@@ -103,8 +104,9 @@ static void read_exercises(Module *module, const json_t *list, const char *path)
         Exercise *exercise = &module->exercises[module->n_exercises++];
         int stretch = false;
         json_error_t error;
-        if (json_unpack_ex(json_array_get(list, i), &error, JSON_STRICT, "{s:s, s:i, s?b}", "name",
-                           &exercise->name, "points", &exercise->points, "stretch", &stretch))
+        if (json_unpack_ex(json_array_get(list, i), &error, JSON_STRICT, "{s:s, s:i, s?b, s?i}",
+                           "name", &exercise->name, "points", &exercise->points, "stretch",
+                           &stretch, "gpu", &exercise->gpu))
             die("%s: exercise %zu: %s", path, i + 1, error.text);
         exercise->stretch = stretch;
     }
@@ -123,10 +125,10 @@ static void read_module(Module *module) {
     const char *path = module_file(module, "module.json");
     json_t *needs, *sources, *exercises;
     json_error_t error;
-    if (json_unpack_ex(read_json(path), &error, JSON_STRICT, "{s:s, s:o, s:o, s:o, s?o, s?o}",
+    if (json_unpack_ex(read_json(path), &error, JSON_STRICT, "{s:s, s:o, s:o, s:o, s?o, s?o, s?o}",
                        "summary", &module->summary, "needs", &needs, "sources", &sources,
                        "exercises", &exercises, "kernels", &module->kernels, "replaces",
-                       &module->replaces))
+                       &module->replaces, "cuda", &module->cuda))
         die("%s: %s", path, error.text);
     module->stack = stack_of(needs) | 1U << module->number;
     if (module->stack >> module->number != 1)
@@ -145,6 +147,13 @@ const Module *module_numbered(int number) {
     if (in_set(all_modules(), number) && !modules[number].summary)
         read_module(&modules[number]);
     return &modules[number];
+}
+
+ModuleSet cuda_modules(ModuleSet among) {
+    ModuleSet set = 0;
+    for (const Module *module = NULL; (module = next_module(among, module));)
+        set |= module->cuda ? 1U << module->number : 0;
+    return set;
 }
 
 const Module *module_named(const char *name) {

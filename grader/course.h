@@ -6,7 +6,7 @@
 
 #include "text.h"
 
-enum { MAX_MODULES = 32, MAX_EXERCISES = 32, MAX_FUNCTIONS = 160 };
+enum { MAX_MODULES = 32, MAX_EXERCISES = 96, MAX_FUNCTIONS = 256 };
 
 /// The folder of reference solutions.
 #define SOLUTIONS "solutions"
@@ -15,6 +15,7 @@ typedef struct {
     const char *name;
     int points;
     bool stretch;
+    int gpu;            ///< 0, or the compute capability of the real GPU that it needs: 75, 80, 90
     const char *source; ///< the file that holds its functions: "tensor.c"
 } Exercise;
 
@@ -44,9 +45,13 @@ typedef struct {
     Function functions[MAX_FUNCTIONS];
     json_t *kernels;  ///< each entry that it adds to the kernel table -> its function for it
     json_t *replaces; ///< likewise, each earlier module's entry for which it has a faster function
+    json_t *cuda;     ///< likewise for the CUDA device; NULL unless the module has CUDA in it
 } Module;
 
 ModuleSet all_modules(void);
+
+/// Those of the modules that are written in CUDA. A program without them needs nothing of CUDA's.
+ModuleSet cuda_modules(ModuleSet among);
 
 /// The module with this number, which is in all_modules(). It is read on first use, which must be
 /// on the main thread, together with those it needs.

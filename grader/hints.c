@@ -21,6 +21,8 @@ Hint find_hint(const Module *module, const char *name) {
         const char *line = lines.at[i], *link = line[0] == '[' ? strstr(line, "/book/") : NULL;
         if (starts_with(line, "## "))
             inside = strcmp(line + strlen("## "), name) == 0;
+        else if (starts_with(line, "# "))
+            inside = false;
         else if (inside && link)
             hint.reading = prefix_of(link + 1, strcspn(link + 1, ")"));
         else if (inside)

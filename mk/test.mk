@@ -1,7 +1,7 @@
 # The project's own tests. Each tests/unit/NAME_test.c is a program, linked with the runtime, and
 # each tests/cli/NAME_test.sh uses make as a student would, on copies of the modules.
 
-RUNTIME_SOURCES := $(wildcard runtime/*.c runtime/*/*.c)
+RUNTIME_SOURCES := $(wildcard runtime/*.c runtime/display/*.c runtime/formats/*.c)
 UNIT_PROGRAMS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*_test.c))
 UNIT_SHARED := $(patsubst %.c,$(BUILD)/unit/%.o,$(RUNTIME_SOURCES) tests/unit/unit.c)
 UNIT_FLAGS = $(STANDARD) -g -O1 $(SANITIZE) $(LIBRARY_FLAGS) -iquote runtime -iquote modules/01_tensor

@@ -19,7 +19,7 @@ static int entered;
 static int64_t reads;
 
 const char *kn_device_name(KnDevice device) {
-    return device == KN_CPU ? "cpu" : "guarded";
+    return device == KN_CPU ? "cpu" : device == KN_CUDA ? "cuda" : "guarded";
 }
 
 void *kn_device_alloc(KnDevice device, size_t bytes) {

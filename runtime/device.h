@@ -10,9 +10,11 @@ typedef enum {
     /// The tests' stand-in for a GPU. It runs the CPU's kernels, but under the sanitizers its
     /// memory is poisoned except while a kernel is launched.
     KN_GUARDED,
+    /// An NVIDIA GPU, or the emulator of one, in a program that links module 19 (cuda/stream.h).
+    KN_CUDA,
 } KnDevice;
 
-enum { KN_DEVICE_COUNT = KN_GUARDED + 1 };
+enum { KN_DEVICE_COUNT = KN_CUDA + 1 };
 
 const char *kn_device_name(KnDevice device);
 

@@ -1,17 +1,8 @@
 #include "random.h"
 
-#include <math.h>
-
 #include "error.h"
 
 static _Thread_local KnRandom generator;
-
-// Box-Muller, with the two halves of one draw as radius and angle.
-float kn_random_normal(KnRandom random, int64_t i) {
-    uint64_t bits = kn_random_bits(random, i);
-    double radius = sqrt(-2 * log(((double)(bits >> 32) + 1) * 0x1p-32));
-    return (float)(radius * cos(2 * M_PI * (double)(uint32_t)bits * 0x1p-32));
-}
 
 // The remainder favours small values by bound / 2^64, far below what any run could show.
 int64_t kn_random_below(KnRandom random, int64_t i, int64_t bound) {

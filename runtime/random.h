@@ -5,7 +5,15 @@
 ///     out[i] = kn_random_uniform(random, i);    // in its kernel: the i-th of them
 #pragma once
 
+#include <math.h>
 #include <stdint.h>
+
+/// Marks a function that a CUDA kernel may call too.
+#ifdef __CUDACC__
+#define KN_HOST_DEVICE __host__ __device__
+#else
+#define KN_HOST_DEVICE
+#endif
 
 /// A place in the stream of draws.
 typedef struct {
@@ -14,25 +22,31 @@ typedef struct {
 } KnRandom;
 
 /// SplitMix64's finaliser: each bit of the result depends on every bit of x.
-static inline uint64_t kn_random_mix(uint64_t x) {
+static inline KN_HOST_DEVICE uint64_t kn_random_mix(uint64_t x) {
     x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9U;
     x = (x ^ (x >> 27)) * 0x94d049bb133111ebU;
     return x ^ (x >> 31);
 }
 
 /// Draw number `i` after `random`, as 64 bits.
-static inline uint64_t kn_random_bits(KnRandom random, int64_t i) {
+static inline KN_HOST_DEVICE uint64_t kn_random_bits(KnRandom random, int64_t i) {
     uint64_t counter = random.offset + (uint64_t)i + 1;
     return kn_random_mix(kn_random_mix(random.seed) + counter * 0x9e3779b97f4a7c15U);
 }
 
 /// Draw number `i`, uniform in [0, 1).
-static inline float kn_random_uniform(KnRandom random, int64_t i) {
+static inline KN_HOST_DEVICE float kn_random_uniform(KnRandom random, int64_t i) {
     return (float)(int32_t)(kn_random_bits(random, i) >> 40) * 0x1p-24F;
 }
 
-/// Draw number `i`, normal with mean 0 and variance 1.
-float kn_random_normal(KnRandom random, int64_t i);
+/// Draw number `i`, normal with mean 0 and variance 1: Box-Muller, with the two halves of the draw
+/// as radius and angle.
+static inline KN_HOST_DEVICE float kn_random_normal(KnRandom random, int64_t i) {
+    const double turn = 6.283185307179586;
+    uint64_t bits = kn_random_bits(random, i);
+    double radius = sqrt(-2 * log(((double)(bits >> 32) + 1) * 0x1p-32));
+    return (float)(radius * cos(turn * (double)(uint32_t)bits * 0x1p-32));
+}
 
 /// Draw number `i`, uniform over the integers 0 to bound - 1. `bound` is at least 1.
 int64_t kn_random_below(KnRandom random, int64_t i, int64_t bound);

@@ -140,7 +140,7 @@ typedef uint8_t KnByteVec __attribute__((vector_size(KN_LANES)));
 KN_INLINE KnIntVec kn_vec_load_bytes(const uint8_t *from, int64_t count) {
     uint8_t padded[KN_LANES] = {0};
     if (count < KN_LANES)
-        from = memcpy(padded, from, (size_t)count);
+        from = (const uint8_t *)memcpy(padded, from, (size_t)count);
     KnByteVec bytes;
     memcpy(&bytes, from, sizeof bytes);
     return __builtin_convertvector(bytes, KnIntVec);
