@@ -13,10 +13,10 @@
 ///
 /// A warp holds a small matrix as a fragment: a few elements in each lane. They are all made of
 /// 8 × 8 blocks, of which lane l holds row l / 4, columns 2 (l % 4) and 2 (l % 4) + 1. Two bfloat16
-/// share a register, the first in its low half.
+/// share a register, as kn_pack_bf16 makes it.
 #pragma once
 
-#include <stdint.h>
+#include "kernel.h"
 
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
 #define KN_ASM_SM80(...) __trap()
@@ -76,13 +76,6 @@ static __device__ __forceinline__ void kn_mma(float sums[4], const uint32_t a[4]
                 "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
                 : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
-}
-
-/// Two floats, each rounded to the nearest bfloat16, in one register.
-static __device__ __forceinline__ uint32_t kn_pack_bf16(float first, float second) {
-    uint32_t pair = 0;
-    KN_ASM_SM80("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
-    return pair;
 }
 
 /// 2 to the power x, to about 22 bits, in one instruction. It is 0 for x below -126, -inf included.
