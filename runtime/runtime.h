@@ -16,5 +16,6 @@
 #include "launch.h"
 #include "memory.h"
 #include "object.h"
+#include "precision.h"
 #include "random.h"
 #include "shape.h"

@@ -45,7 +45,7 @@ void kn_map_cpu(KnMapOp op, KnTensor *out, const KnTensor *x, float scalar) {
 
 KnTensor *kn_raw_map(KnMapOp op, const KnTensor *x, float scalar) {
     static const char *const names[] = {"exp", "log", "sqrt", "pow", "add_scalar", "mul_scalar"};
-    kn_require_dtype(names[op], "x", x->dtype, KN_FLOAT32);
+    kn_require_float(names[op], "x", x);
     KnTensor *out = kn_empty_like(x);
     kn_launch_map(op, out, x, scalar);
     return out;
@@ -76,10 +76,10 @@ void kn_zip_cpu(KnZipOp op, KnTensor *out, const KnTensor *a, const KnTensor *b)
 
 KnTensor *kn_raw_zip(KnZipOp op, const KnTensor *a, const KnTensor *b) {
     static const char *const names[] = {"add", "sub", "mul", "div", "maximum"};
-    kn_require_dtype(names[op], "a", a->dtype, KN_FLOAT32);
-    kn_require_dtype(names[op], "b", b->dtype, KN_FLOAT32);
+    kn_require_float(names[op], "a", a);
+    kn_require_float(names[op], "b", b);
     KnShape shape = kn_broadcast_shapes(names[op], a->shape, b->shape);
-    KnTensor *out = kn_empty(shape, KN_FLOAT32, a->device);
+    KnTensor *out = kn_empty(shape, kn_wider_float(a->dtype, b->dtype), a->device);
     kn_launch_zip(op, out, a, b);
     return out;
 }
@@ -152,8 +152,8 @@ void kn_where_cpu(KnTensor *out, const KnTensor *condition, const KnTensor *a, c
 
 KnTensor *kn_raw_where(const KnTensor *condition, const KnTensor *a, const KnTensor *b) {
     kn_require_dtype("where", "the condition", condition->dtype, KN_BOOL);
-    kn_require_dtype("where", "a", a->dtype, KN_FLOAT32);
-    kn_require_dtype("where", "b", b->dtype, KN_FLOAT32);
+    kn_require_float("where", "a", a);
+    kn_require_float("where", "b", b);
     KnShape shape = kn_broadcast_shapes("where", a->shape, b->shape);
     shape = kn_broadcast_shapes("where", condition->shape, shape);
     KnTensor *out = kn_empty(shape, KN_FLOAT32, a->device);

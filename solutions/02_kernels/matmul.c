@@ -72,8 +72,8 @@ static KnTensor *multiply_matrices(const KnTensor *a, const KnTensor *b) {
 }
 
 KnTensor *kn_raw_matmul(const KnTensor *a, const KnTensor *b) {
-    kn_require_dtype("matmul", "a", a->dtype, KN_FLOAT32);
-    kn_require_dtype("matmul", "b", b->dtype, KN_FLOAT32);
+    kn_require_float("matmul", "a", a);
+    kn_require_float("matmul", "b", b);
     int a_ndim = a->shape.ndim, b_ndim = b->shape.ndim;
     kn_require(a_ndim > 0 && b_ndim > 0 &&
                    a->shape.size[a_ndim - 1] == b->shape.size[b_ndim == 1 ? 0 : b_ndim - 2],

@@ -124,7 +124,7 @@ static void require_candidates(const char *op, KnShape shape, KnShape kept) {
 
 KnTensor *kn_raw_reduce(KnReduceOp op, const KnTensor *x, KnDims dims, bool keepdim) {
     const char *name = op == KN_SUM ? "sum" : "amax";
-    kn_require_dtype(name, "x", x->dtype, KN_FLOAT32);
+    kn_require_float(name, "x", x);
     KnShape kept = kn_reduced_shape(name, x->shape, dims, true);
     if (op == KN_MAX)
         require_candidates(name, x->shape, kept);
@@ -167,7 +167,7 @@ void kn_argmax_cpu(KnTensor *out, const KnTensor *x, int dim) {
 }
 
 KnTensor *kn_argmax(const KnTensor *x, int dim, bool keepdim) {
-    kn_require_dtype("argmax", "x", x->dtype, KN_FLOAT32);
+    kn_require_float("argmax", "x", x);
     dim = kn_wrap_dim("argmax", dim, x->shape.ndim);
     KnShape kept = kn_reduced_shape("argmax", x->shape, KN_DIMS(dim), true);
     require_candidates("argmax", x->shape, kept);

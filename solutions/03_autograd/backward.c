@@ -16,7 +16,7 @@ KnTensor *kn_unbroadcast(KnTensor *grad, KnShape shape) {
 
 static bool is_unshared(const KnTensor *t) {
     return kn_references(t) == 1 && kn_references(t->storage) == 1 && kn_is_contiguous(t) &&
-           t->storage->bytes == kn_numel(t->shape) * sizeof(float);
+           t->storage->bytes == kn_numel(t->shape) * kn_dtype_size(t->dtype);
 }
 
 void kn_accumulate(KnTensor **total, KnTensor *grad) {

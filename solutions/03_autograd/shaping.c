@@ -68,7 +68,7 @@ void kn_transpose_backward(const KnNode *node, KnTensor *grad, KnTensor **grads)
 
 // An op that picks elements gives 0 to those that it left out.
 static KnTensor *zeros_like_input(const KnNode *node, const KnTensor *grad) {
-    return kn_full(node->inputs[0].shape, 0, KN_FLOAT32, grad->device);
+    return kn_full(node->inputs[0].shape, 0, grad->dtype, grad->device);
 }
 
 typedef struct {
@@ -123,7 +123,7 @@ KnTensor *kn_gather(KnTensor *x, int dim, KnTensor *index) {
 
 void kn_gather_backward(const KnNode *node, KnTensor *grad, KnTensor **grads) {
     int dim = kn_wrap_dim("gather", *(const int *)node->args, grad->shape.ndim);
-    grads[0] = zeros_like_input(node, grad);
+    grads[0] = kn_full(node->inputs[0].shape, 0, KN_FLOAT32, grad->device);
     kn_launch_scatter_add(grads[0], dim, kn_saved(node, 0), grad);
 }
 

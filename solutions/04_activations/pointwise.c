@@ -56,7 +56,7 @@ static bool saves_output(KnActivation activation) {
 
 KnTensor *kn_activate(KnActivation activation, KnTensor *x) {
     static const char *const names[] = {"relu", "sigmoid", "tanh", "silu", "gelu", "gelu_tanh"};
-    kn_require_dtype(names[activation], "x", x->dtype, KN_FLOAT32);
+    kn_require_float(names[activation], "x", x);
     KnTensor *out = kn_empty_like(x);
     kn_launch_activation(activation, out, x);
     KnTensor *saved = saves_output(activation) ? out : x;

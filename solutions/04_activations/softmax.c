@@ -68,7 +68,7 @@ typedef struct {
 } Softmax;
 
 static KnTensor *softmax(const char *name, KnTensor *x, int dim, bool take_log) {
-    kn_require_dtype(name, "x", x->dtype, KN_FLOAT32);
+    kn_require_float(name, "x", x);
     Softmax args = {kn_wrap_dim(name, dim, x->shape.ndim), take_log};
     KnTensor *out = kn_empty_like(x);
     KnScope scope = kn_scope_open(); // a copy of x goes as soon as the kernel has read it

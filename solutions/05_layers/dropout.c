@@ -26,7 +26,7 @@ static void check_probability(float p) {
 }
 
 KnTensor *kn_dropout(KnTensor *x, float p, bool training) {
-    kn_require_dtype("dropout", "x", x->dtype, KN_FLOAT32);
+    kn_require_float("dropout", "x", x);
     check_probability(p);
     if (!training || p == 0)
         return x;

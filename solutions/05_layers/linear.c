@@ -9,7 +9,7 @@ void kn_linear_cpu(KnTensor *out, const KnTensor *x, const KnTensor *weight, con
 }
 
 static void check_linear(const KnTensor *x, const KnTensor *weight, const KnTensor *bias) {
-    kn_require_dtype("linear", "x", x->dtype, KN_FLOAT32);
+    kn_require_float("linear", "x", x);
     kn_require_dtype("linear", "the weight", weight->dtype, KN_FLOAT32);
     kn_require(x->shape.ndim >= 1 && weight->shape.ndim == 2 &&
                    x->shape.size[x->shape.ndim - 1] == weight->shape.size[1],
@@ -34,7 +34,7 @@ KnTensor *kn_linear(KnTensor *x, KnTensor *weight, KnTensor *bias) {
     KnScope scope = kn_scope_open();
     KnShape shape = x->shape;
     shape.size[shape.ndim - 1] = weight->shape.size[0];
-    KnTensor *rows = as_rows(x), *out = kn_empty(shape, KN_FLOAT32, x->device);
+    KnTensor *rows = as_rows(x), *out = kn_empty(shape, kn_activation_dtype(x->device), x->device);
     kn_launch_linear(as_rows(out), rows, weight, bias);
     KnTensors saved =
         KN_TENSORS(kn_needs_grad(weight) ? rows : NULL, kn_needs_grad(x) ? weight : NULL);

@@ -116,7 +116,7 @@ static KnTensor *one_per_row(const KnTensor *x) {
 
 static KnTensor *row_norm(bool centred, KnTensor *x, KnTensor *weight, KnTensor *bias, float eps) {
     const char *op = centred ? "layer_norm" : "rms_norm";
-    kn_require_dtype(op, "x", x->dtype, KN_FLOAT32);
+    kn_require_float(op, "x", x);
     kn_require(row_length(x) >= 1, op, "x has shape %s, expected (..., n) with n of 1 or more",
                kn_shape_text(x->shape).text);
     kn_require(eps > 0, op, "eps is %g, expected more than 0", eps);
@@ -140,9 +140,10 @@ KnTensor *kn_rms_norm(KnTensor *x, KnTensor *weight, float eps) {
 }
 
 void kn_row_norm_backward(const KnNode *node, KnTensor *grad, KnTensor **grads) {
+    KnDType dtypes[] = {kn_saved(node, 0)->dtype, KN_FLOAT32, KN_FLOAT32};
     for (int i = 0; i < 3; i++)
         if (kn_input_needs_grad(node, i))
-            grads[i] = kn_empty(node->inputs[i].shape, KN_FLOAT32, grad->device);
+            grads[i] = kn_empty(node->inputs[i].shape, dtypes[i], grad->device);
     kn_launch_row_norm_backward(grads[0], grads[1], grads[2], kn_raw_contiguous(grad),
                                 kn_saved(node, 0), kn_saved(node, 1), kn_saved(node, 2),
                                 kn_saved(node, 3));

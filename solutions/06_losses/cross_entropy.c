@@ -68,7 +68,7 @@ void kn_cross_entropy_backward_cpu(KnTensor *out, const KnTensor *grad, const Kn
 }
 
 static void require_rows(const KnTensor *logits, const KnTensor *targets) {
-    kn_require_dtype("cross_entropy", "the tensor of logits", logits->dtype, KN_FLOAT32);
+    kn_require_float("cross_entropy", "the tensor of logits", logits);
     kn_require_dtype("cross_entropy", "the tensor of targets", targets->dtype, KN_INT64);
     kn_require(logits->shape.ndim > 0 && classes_of(logits) > 0, "cross_entropy",
                "logits of shape %s have no classes", kn_shape_text(logits->shape).text);

@@ -37,7 +37,8 @@ KnTensor *kn_embedding(KnTensor *ids, KnTensor *weight) {
     KnScope scope = kn_scope_open();
     KnShape shape = ids->shape;
     shape.size[shape.ndim++] = weight->shape.size[1];
-    KnTensor *out = kn_empty(shape, KN_FLOAT32, weight->device), *list = kn_raw_contiguous(ids);
+    KnTensor *out = kn_empty(shape, kn_activation_dtype(weight->device), weight->device);
+    KnTensor *list = kn_raw_contiguous(ids);
     kn_launch_embedding(out, list, kn_raw_contiguous(weight));
     kn_record(out, (KnRecord){"embedding", kn_embedding_backward, .inputs = KN_TENSORS(weight),
                               .saved = KN_TENSORS(list)});

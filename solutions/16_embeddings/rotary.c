@@ -37,7 +37,7 @@ static int64_t last_size(const KnTensor *t) {
 }
 
 static void check_rotary(const KnTensor *x, const KnTensor *waves) {
-    kn_require_dtype("rotary", "x", x->dtype, KN_FLOAT32);
+    kn_require_float("rotary", "x", x);
     kn_require_dtype("rotary", "waves", waves->dtype, KN_FLOAT32);
     int64_t width = last_size(x);
     kn_require(width >= 2 && width % 2 == 0 && last_size(waves) == width, "rotary",

@@ -1,7 +1,7 @@
 #include "dot_product.h"
 
 static void check_heads(const char *op, const char *name, const KnTensor *t) {
-    kn_require_dtype(op, name, t->dtype, KN_FLOAT32);
+    kn_require_float(op, name, t);
     kn_require(t->shape.ndim == 4 && t->shape.size[1] >= 1 && t->shape.size[3] >= 1, op,
                "%s is %s, expected (batch, heads, tokens, size) with 1 or more heads and size",
                name, kn_shape_text(t->shape).text);
