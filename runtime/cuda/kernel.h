@@ -37,6 +37,7 @@ KN_C_BEGIN
 
 #include "stream.h"
 #include "tensor.h" // for the struct's fields only: the runtime calls no module
+#include "touches.h"
 
 #ifdef __CUDACC__
 
