@@ -13,7 +13,8 @@ static void save_logits(const Speaker *speaker, const KnSession *session, const 
     KnDict *tensors = kn_dict_new();
     KnTensor *ids = kn_raw_unsqueeze(kn_raw_slice(prompt, 0, 0, speaker->context, 1), 0);
     kn_dict_set(tensors, "tokens", kn_tensor(session->tokens, KN_SHAPE(session->length), KN_INT64));
-    kn_dict_set(tensors, "logits", kn_raw_select(kn_forward(speaker->model, ids), 0, 0));
+    kn_dict_set(tensors, "logits",
+                kn_raw_select(kn_forward(speaker->model, kn_raw_to(ids, device_option())), 0, 0));
     const char *path = output_path(NAME, "logits.safetensors");
     KnError error;
     if (!kn_save_file(tensors, path, NULL, 0, &error))

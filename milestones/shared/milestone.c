@@ -16,6 +16,10 @@ void exit_with(const KnError *error) {
     exit(EXIT_FAILURE);
 }
 
+KnDevice device_option(void) {
+    return strcmp(kn_option("DEVICE", "cpu"), "cpu") == 0 ? KN_CPU : KN_CUDA;
+}
+
 const char *output_path(const char *milestone, const char *file) {
     const char *folder = kn_scope_format("%s/%s", kn_option("OUT", "out"), milestone);
     KnError error;

@@ -9,6 +9,10 @@
 /// The path of one of a milestone's files, in its folder under OUT (by default, out/).
 const char *output_path(const char *milestone, const char *file);
 
+/// KN_CUDA with DEVICE=cuda or DEVICE=emulator, for which the grader links module 19. Otherwise
+/// KN_CPU.
+KnDevice device_option(void);
+
 /// Prints the error's line and exits.
 KN_NORETURN void exit_with(const KnError *error);
 

@@ -79,6 +79,7 @@ static Agreement load_as(Speaker *speaker, KnDType dtype, Sample sample) {
     speaker->model = kn_retain(kn_from_pretrained(&speaker->folder, dtype, &error));
     if (!speaker->model)
         exit_with(&error);
+    kn_to(speaker->model, device_option());
     kn_scope_close(scope);
     printf("Loaded in %s: %.0f MB, in %.1f s.\n", kn_dtype_name(dtype),
            1e-6 * (double)kn_memory_stats().live_bytes, kn_now() - start);
@@ -111,6 +112,8 @@ static void check_float32(Speaker *speaker, Sample sample) {
 }
 
 int load_and_check(Speaker *speaker, bool int8) {
+    kn_require(!int8 || device_option() == KN_CPU, "INT8",
+               "the int8 kernels are for the CPU alone");
     kn_set_grad_enabled(false);
     kn_manual_seed(kn_option_seed());
     Sample sample = find_sample(speaker->path, &speaker->folder);

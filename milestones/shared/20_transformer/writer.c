@@ -1,0 +1,205 @@
+#include "writer.h"
+
+#include <stdio.h>
+
+#include "corpus.h"
+#include "display/plot.h"
+#include "display/progress.h"
+#include "hub.h"
+#include "profiling.h"
+#include "show.h"
+
+enum { MOST_STEPS = 10000000, LONGEST_CONTEXT = 16384, CHECKPOINT_EVERY = 250 };
+
+enum { CURVE_POINTS = 20, CURVE_CHARACTERS = 3072, PROMPT_LENGTH = 16 };
+
+typedef struct {
+    Plan plan;
+    Corpus corpus;
+    KnTokenizer *tokenizer;
+    KnTensor *prompt; // the start of the validation text
+    int64_t context, batch, steps;
+
+    // What this process has seen of the run, which is not all of it after a resume.
+    KnProgress progress;
+    KnAverage loss; // since the last point of the curves
+    double at[CURVE_POINTS], train_loss[CURVE_POINTS], validation_loss[CURVE_POINTS];
+    int points;
+} Run;
+
+static void choose_sizes(Run *run) {
+    const Plan *plan = &run->plan;
+    run->context = kn_option_number("CONTEXT", plan->model.context, PROMPT_LENGTH, LONGEST_CONTEXT);
+    run->batch = kn_option_number("BATCH", plan->batch, 1, 4096);
+    int64_t tokens = run->batch * run->context, n_train = run->corpus.n_train;
+    int64_t bytes = tokens * (plan->bytes_a_token + 12 * run->corpus.vocabulary);
+    kn_require(bytes <= plan->most_step_bytes, run->plan.name,
+               "a step would take about %.1f GB, and the limit is %.1f; lower BATCH or CONTEXT",
+               1e-9 * (double)bytes, 1e-9 * (double)plan->most_step_bytes);
+    kn_require(run->context < n_train, run->plan.name,
+               "CONTEXT is %lld, but only %lld characters train", (long long)run->context,
+               (long long)n_train);
+    int64_t enough = plan->most_passes * n_train / tokens + 1;
+    run->steps =
+        kn_option_number("STEPS", enough < plan->steps ? enough : plan->steps, 1, MOST_STEPS);
+}
+
+// Returns the ids to train on, from the student's tokenizer.
+static KnTensor *tokenize(Run *run) {
+    const Corpus *corpus = &run->corpus;
+    run->tokenizer = kn_char_tokenizer(kn_char_vocabulary(corpus->text));
+    KnTensor *ids = kn_encode(run->tokenizer, corpus->text, (KnEncodeOptions){0});
+    kn_require(kn_numel(ids->shape) == corpus->length &&
+                   memcmp(kn_cpu_elements(ids), corpus->ids, corpus->length * sizeof(int64_t)) == 0,
+               run->plan.name, "the tokenizer's ids are not the characters' ranks by code point");
+    run->prompt = kn_raw_slice(ids, 0, corpus->n_train, corpus->n_train + PROMPT_LENGTH, 1);
+    return kn_raw_slice(ids, 0, 0, corpus->n_train, 1);
+}
+
+static KnModule *new_model(const Run *run) {
+    KnTransformerConfig config = run->plan.model;
+    config.vocabulary = run->corpus.vocabulary;
+    config.context = run->context;
+    return kn_to(kn_transformer_new(config), run->plan.device);
+}
+
+static KnTensor *logits_of(void *model, KnTensor *ids) {
+    return kn_forward(model, kn_raw_to(ids, kn_language_model(model).device));
+}
+
+static KnTensor *loss_of(KnModule *model, KnBatch batch, void *context) {
+    (void)context;
+    KnTensor *targets = kn_raw_to(batch.y, kn_language_model(model).device);
+    return kn_cross_entropy(logits_of(model, batch.x), targets);
+}
+
+// All but the training steps run in float32, and without dropout.
+static void set_training(const Run *run, KnModule *model, bool training) {
+    kn_train(model, training);
+    if (run->plan.autocast)
+        run->plan.autocast(training);
+}
+
+static Predictor predictor_of(const Run *run, KnModule *model) {
+    return (Predictor){logits_of, model, run->context, run->batch};
+}
+
+static void add_point(Run *run, KnModule *model, int64_t step) {
+    int i = run->points++;
+    run->at[i] = (double)step;
+    run->train_loss[i] = kn_average_value(run->loss);
+    run->validation_loss[i] =
+        validation_loss(predictor_of(run, model), &run->corpus, CURVE_CHARACTERS);
+    run->loss = (KnAverage){0};
+}
+
+static void show_sample(Run *run, KnModule *model, int64_t step, int64_t characters) {
+    printf("\nAfter step %lld it writes:\n\n", (long long)step);
+    print_sample(model, run->tokenizer, run->prompt, characters);
+}
+
+static bool after_step(KnTrainer *trainer, KnStepReport report, void *context) {
+    Run *run = context;
+    int64_t step = report.step;
+    if (run->progress.first < 0 && step > 1)
+        printf("Carrying on from step %lld of an interrupted run.\n", (long long)step - 1);
+    kn_average_add(&run->loss, report.result.loss, 1);
+    kn_progress_update(&run->progress, step, "loss %.3f", kn_average_value(run->loss));
+    bool marks = step * CURVE_POINTS / run->steps > (step - 1) * CURVE_POINTS / run->steps;
+    bool shows = step == run->steps / 20 || step == run->steps / 4;
+    if (!marks && !shows)
+        return true;
+    KnModule *model = trainer->options.model;
+    set_training(run, model, false);
+    if (marks)
+        add_point(run, model, step);
+    if (shows) {
+        kn_progress_clear(&run->progress);
+        show_sample(run, model, step, 150);
+    }
+    set_training(run, model, true);
+    return true;
+}
+
+static KnTrainer *make_trainer(Run *run, KnTensor *ids) {
+    KnModule *model = new_model(run);
+    KnAdamOptions adam = {.beta1 = 0.9, .beta2 = 0.99, .eps = 1e-8, .weight_decay = 0.1};
+    KnLoaderOptions batches = {.batch_size = run->batch, .shuffle = true, .seed = kn_option_seed()};
+    KnSchedule schedule = {run->steps / 10, run->steps, .min_factor = 0.02};
+    const char *sizes = kn_scope_format("%lld %lld %lld", (long long)run->steps,
+                                        (long long)run->batch, (long long)run->context);
+    KnBytes text = {run->corpus.text.at, run->corpus.text.size};
+    return kn_trainer((KnTrainerOptions){
+        .model = model,
+        .optimizer = kn_transformer_adamw(model, run->plan.peak_lr, adam),
+        .loader = kn_loader(kn_text_windows(ids, run->context, 1), batches),
+        .recipe = {.batch_loss = loss_of, .max_grad_norm = 1, .schedule = schedule},
+        .steps = run->steps,
+        .after_step = after_step,
+        .context = run,
+        .checkpoint_path = unfinished_path(run->plan.name, sizes, &text, 1),
+        .checkpoint_every = CHECKPOINT_EVERY,
+    });
+}
+
+// Trains, and saves the tokenizer and the model.
+static void train(Run *run, KnTensor *ids) {
+    KnScope scope = kn_scope_open();
+    KnTrainer *trainer = make_trainer(run, ids);
+    printf("%lld characters of %lld kinds. The model has %lld weights, and takes %lld steps of "
+           "%lld × %lld.\n",
+           (long long)run->corpus.length, (long long)run->corpus.vocabulary,
+           (long long)kn_count_parameters(trainer->options.model).total, (long long)run->steps,
+           (long long)run->batch, (long long)run->context);
+    KnError error;
+    run->progress = kn_progress_start("training", run->steps);
+    set_training(run, trainer->options.model, true);
+    bool finished = kn_fit(trainer, &error);
+    set_training(run, trainer->options.model, false);
+    kn_progress_finish(&run->progress);
+    if (!finished ||
+        !kn_save_tokenizer(run->tokenizer, output_path(run->plan.name, "tokenizer.json"), &error))
+        exit_with(&error);
+    printf("Saved %s, and tokenizer.json beside it.\n",
+           keep_model(run->plan.name, trainer->options.checkpoint_path));
+    kn_scope_close(scope);
+}
+
+// All that follows the training runs on what was saved, and so shows that the files are enough.
+static KnModule *load_again(Run *run) {
+    KnError error;
+    KnModule *model = new_model(run);
+    run->tokenizer = kn_load_tokenizer(output_path(run->plan.name, "tokenizer.json"), &error);
+    if (!run->tokenizer ||
+        !kn_load_weights(model, output_path(run->plan.name, "model.safetensors"), &error))
+        exit_with(&error);
+    return kn_eval(model);
+}
+
+static void plot_curves(const Run *run) {
+    if (run->points < 2)
+        return;
+    KnSeries losses[] = {
+        {"training", run->at, run->train_loss, .count = run->points},
+        {"start of validation", run->at, run->validation_loss, .count = run->points}};
+    kn_plot_lines((KnLinePlot){"Loss", output_path(run->plan.name, "loss.png"), .x_label = "step",
+                               .series = losses, .n_series = 2});
+}
+
+int learn_to_write(Plan plan) {
+    const char *data = kn_option("DATA", NULL);
+    Run run = {.plan = plan, .corpus = read_corpus(data ? data : SHAKESPEARE)};
+    choose_sizes(&run);
+    kn_manual_seed(kn_option_seed());
+    train(&run, tokenize(&run));
+    plot_curves(&run);
+
+    KnModule *model = load_again(&run);
+    draw_attention(plan.name, model, run.tokenizer, run.prompt);
+    show_sample(&run, model, run.steps, 500);
+    Marks marks = mark_model(predictor_of(&run, model), &run.corpus);
+    printf("Knowing only how common each character is gives a loss of %.4f.\n"
+           "Peak resident memory: %.0f MB.\n",
+           marks.unigram, peak_megabytes());
+    return gate_on_loss(marks, data ? marks.unigram : plan.gate);
+}
