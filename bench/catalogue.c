@@ -3,8 +3,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "option.h"
-#include "runtime.h"
+#include "milestone.h"
 
 static json_t *read_json(const char *path) {
     json_error_t error;
@@ -85,10 +84,26 @@ static void add_model(json_t *all, const char *label, const char *published) {
         }
 }
 
+// On a GPU, the stretch exercises of module 19 bring graphs, and bfloat16 for the GPTs.
+static void add_training(json_t *all, bool cuda) {
+    const json_t *rows = read_json("bench/workloads.json");
+    bool stretch = cuda && kn_option_number("STRETCH", 1, 0, 1);
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *work = json_array_get(rows, i);
+        json_object_update(work, json_pack("{s:s, s:b, s:b, s:b}", "kind", "training", "cuda", cuda,
+                                           "graph", stretch, "bfloat16",
+                                           stretch && text_is(work, "model", "gpt")));
+        if (cuda || !flag_of(work, "gpu_only"))
+            json_array_append(all, work);
+    }
+}
+
 static json_t *all_workloads(void) {
-    json_t *all = read_json("bench/workloads.json");
-    for (size_t i = 0; i < json_array_size(all); i++)
-        json_object_set_new(json_array_get(all, i), "kind", json_string("training"));
+    json_t *all = json_array();
+    bool cuda = device_option() == KN_CUDA;
+    add_training(all, cuda);
+    if (cuda)
+        return all;
     add_ops(all);
     if (kn_option("MODEL", NULL)) {
         add_model(all, "model", "");
@@ -117,7 +132,7 @@ static void choose(json_t *chosen, const json_t *all, const char *word) {
     }
     kn_require(found, "WORK",
                "nothing is called \"%s\". The groups are train, untuned, ops, gemm, decode and "
-               "scale, and docs/performance.md has the names in each",
+               "scale. docs/performance.md has the names in each, and those for DEVICE=cuda",
                word);
 }
 

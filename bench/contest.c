@@ -10,8 +10,6 @@
 
 enum { MOST_SIDES = 2 + 4 * MOST_PYTHONS };
 
-static const double shortest_sample = 1e-4; // seconds: reading the clock is nothing beside this
-
 // One variant of one worker.
 typedef struct {
     Worker *worker;
@@ -81,11 +79,12 @@ static void require_agreement(const json_t *work, const json_t *ours, const json
     kn_require(json_array_size(got) == json_array_size(wanted), name,
                "Kindling gave %zu results to check, and %s gave %zu", json_array_size(got),
                peer_name, json_array_size(wanted));
+    double tolerance = flag_of(work, "bfloat16") ? 1e-2 : 1e-3;
     for (size_t i = 0; i < json_array_size(got); i++) {
         double a = json_number_value(json_array_get(got, i));
         double b = json_number_value(json_array_get(wanted, i));
         kn_require(
-            fabs(a - b) <= 1e-3 * fabs(b), name, "%s %zu is %.6g in Kindling, but %.6g in %s",
+            fabs(a - b) <= tolerance * fabs(b), name, "%s %zu is %.6g in Kindling, but %.6g in %s",
             text_is(work, "kind", "op") ? "checksum" : "the loss at step", i + 1, a, b, peer_name);
     }
 }
@@ -99,18 +98,31 @@ static double take_turn(const Side *side) {
     return seconds;
 }
 
-// A turn of about `length` seconds. Its warm-up wakes the threads and refills the caches.
-static KnBenchmarkOptions plan_turn(double call, double length) {
+// In seconds: how long a side runs in a round, and how long between two readings of the clock.
+typedef struct {
+    double turn, sample;
+} Pace;
+
+// Reading the clock is nothing beside a sample. On a GPU, each reading also waits for the work to
+// end, and the GPU then idles until the next launch.
+static Pace pace_of(const json_t *work) {
+    if (flag_of(work, "cuda"))
+        return (Pace){.turn = 0.1, .sample = 0.1};
+    return (Pace){.turn = text_is(work, "group", "ops") ? 0.002 : 0.05, .sample = 1e-4};
+}
+
+// Its warm-up wakes the threads and refills the caches.
+static KnBenchmarkOptions plan_turn(double call, Pace pace) {
     call = fmax(call, 1e-8);
-    int calls = (int)ceil(shortest_sample / call), samples = (int)ceil(length / (calls * call));
+    int calls = (int)ceil(pace.sample / call), samples = (int)ceil(pace.turn / (calls * call));
     return (KnBenchmarkOptions){1 + samples * calls / 3, samples, calls};
 }
 
 // Each round starts one side later, so that none always comes first.
-static void run_rounds(Sides *sides, int rounds, double turn_length) {
+static void run_rounds(Sides *sides, int rounds, Pace pace) {
     for (Side *side = sides->at; side < sides->at + sides->count; side++) {
         side->turn = (KnBenchmarkOptions){.warmup = 1, .samples = 3, .calls = 1};
-        side->turn = plan_turn(take_turn(side), turn_length);
+        side->turn = plan_turn(take_turn(side), pace);
         side->seconds = kn_scope_alloc(rounds * sizeof *side->seconds);
     }
     for (int round = 0; round < rounds; round++)
@@ -165,7 +177,7 @@ json_t *run_contest(Contest *contest, json_t *work) {
     for (int i = ours; i < sides.count && !flag_of(work, "unchecked"); i++)
         require_agreement(work, result, sides.at[i].facts);
 
-    run_rounds(&sides, contest->rounds, text_is(work, "group", "ops") ? 0.002 : 0.05);
+    run_rounds(&sides, contest->rounds, pace_of(work));
     for (int i = 0; i < sides.count; i++)
         summarise(&sides.at[i], contest->rounds);
     for (int i = 0; i < ours; i++)
@@ -184,7 +196,7 @@ void profile_workload(const Contest *contest, json_t *work, double ms) {
     setenv("KN_NAME", kn_scope_format("bench/%s", text_of(work, "name")), true);
     load_kindling(&sides, contest, work);
     unsetenv("KN_PROFILE");
-    sides.at[0].turn = plan_turn(ms / 1e3, 0.75);
+    sides.at[0].turn = plan_turn(ms / 1e3, (Pace){.turn = 0.75, .sample = 1e-4});
     take_turn(&sides.at[0]);
     stop_worker(sides.at[0].worker);
 }

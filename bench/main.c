@@ -19,7 +19,8 @@ static int set_threads(void) {
     setenv("OPENBLAS_NUM_THREADS", count, true);
     unsetenv("OPENBLAS_CORETYPE"); // OpenBLAS is at its best when it looks at the CPU itself
     unsetenv("OPENBLAS_L2_SIZE");
-    setenv("TORCHINDUCTOR_COMPILE_THREADS", "1", true); // a pool of compilers would stay awake
+    if (device_option() == KN_CPU) // where a pool of compilers would stay awake on the cores
+        setenv("TORCHINDUCTOR_COMPILE_THREADS", "1", true);
     return threads;
 }
 

@@ -112,5 +112,6 @@ def build(work: Workload, saved: dict[str, Tensor]) -> nn.Module:
     """The workload's model, with a copy of the weights that Kindling saved."""
     makers = {"mlp": mlp, "cnn": cnn, "resnet": resnet}
     model = makers[work["model"]](work) if work["model"] in makers else Gpt(work)
+    model.to(saved["x"].device)
     model.load_state_dict({name: weight_from(saved, name) for name in model.state_dict()})
     return model

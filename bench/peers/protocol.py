@@ -16,6 +16,7 @@ class Workload(TypedDict, total=False):
 
     kind: str
     file: str
+    cuda: bool
     # Training
     model: str
     widths: list[int]
@@ -25,6 +26,7 @@ class Workload(TypedDict, total=False):
     context: int
     vocabulary: int
     eager_only: bool
+    bfloat16: bool
     # Ops
     op: str
     inputs: list[Input]

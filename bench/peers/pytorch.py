@@ -19,8 +19,7 @@ class Peer:
     def __init__(self) -> None:
         blas = re.search(r"BLAS_INFO=(\w+)", torch.__config__.show())
         library = blas[1] if blas else "no BLAS"
-        library = {"open": "OpenBLAS", "mkl": "MKL"}.get(library, library)
-        self.name = f"PyTorch {torch.__version__} ({library})"
+        self.blas = {"open": "OpenBLAS", "mkl": "MKL"}.get(library, library)
         self.calls: list[Callable[[], object]] = []
         self.forward_only = False
 
@@ -28,10 +27,12 @@ class Peer:
         self.calls.clear()
         self.forward_only = work["kind"] == "op" and not work.get("backward")
         # Copies, since a tensor in a mapped file is not aligned as PyTorch's own are.
-        saved = {name: tensor.clone() for name, tensor in load_file(work["file"]).items()}
+        device = "cuda" if work.get("cuda") else "cpu"
+        saved = {name: t.to(device, copy=True) for name, t in load_file(work["file"]).items()}
+        library = torch.cuda.get_device_name() if work.get("cuda") else self.blas
         found = list((ops.variants if work["kind"] == "op" else training.variants)(work, saved))
         for variant, call in found:
-            variant["name"] = f"{self.name} {variant['name']}"
+            variant["name"] = f"PyTorch {torch.__version__} ({library}) {variant['name']}"
             self.calls.append(call)
         return [variant for variant, _ in found]
 
@@ -49,6 +50,8 @@ def seconds_for(call: Callable[[], object], count: int) -> float:
     start = time.perf_counter()
     for _ in repeat(None, count):
         call()
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
     return time.perf_counter() - start
 
 
