@@ -25,6 +25,10 @@
 
 // Kernels that are bound by memory, and convolution
 
+#include "cuda_channels.h"
+#include "cuda_rows.h"
+#include "cuda_tokens.h"
+
 // The matrix product, and FlashAttention in float32
 
 // Hopper's matrix product

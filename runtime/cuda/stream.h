@@ -10,6 +10,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "dtype.h"
 #include "random.h"
 
 /// Whether KN_CUDA can be used. Where it cannot, all that needs it fails with the reason. Like
@@ -59,6 +60,9 @@ typedef struct {
     int raised;
     char op[44];
     int64_t index, size;
+    bool misfit; ///< it was no index, but a `value` that `dtype` cannot hold (numbers.h)
+    KnDType dtype;
+    double value;
 } KnFault;
 
 KnFault *kn_cuda_fault(void);

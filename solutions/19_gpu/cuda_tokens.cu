@@ -1,0 +1,69 @@
+#include "cuda_tokens.h"
+
+// A table of `rows` by `width`, and the `tokens` ids that pick from it.
+typedef struct {
+    const int64_t *ids;
+    int64_t tokens, rows, width;
+} Lookup;
+
+static Lookup lookup_of(const KnTensor *ids, const KnTensor *table) {
+    Lookup lookup = {(const int64_t *)kn_data(ids), kn_numel(ids->shape), table->shape.size[0],
+                     table->shape.size[1]};
+    return lookup;
+}
+
+// A warp takes a token, so that its lanes touch neighbouring addresses.
+static __global__ void embedding_kernel(KnFloats out, KnFloats table, Lookup l, bool wide,
+                                        KnFault *fault) {
+    KN_FOR_GRID(i, l.tokens * KN_WARP) {
+        int64_t token = i / KN_WARP, id = l.ids[token];
+        if (id < 0 || id >= l.rows) {
+            kn_report_index(fault, "embedding", id, l.rows);
+            continue;
+        }
+        for (int64_t j = i % KN_WARP * 8; j < l.width; j += (int64_t)KN_WARP * 8) {
+            KnEight values = kn_get_piece(table, kn_piece(id * l.width + j, l.width - j, wide), 0);
+            kn_put_piece(out, kn_piece(token * l.width + j, l.width - j, wide), values);
+        }
+    }
+}
+
+void kn_embedding_cuda(KnTensor *out, const KnTensor *ids, const KnTensor *weight) {
+    Lookup l = lookup_of(ids, weight);
+    KnOperands both = {2, {out, weight}};
+    KN_LAUNCH(embedding_kernel, kn_grid_for(l.tokens * KN_WARP), KN_FLAT_BLOCK, kn_floats(out),
+              kn_floats(weight), l, kn_can_go_wide(l.width, both), kn_cuda_fault());
+}
+
+// No pieces here: the atomics of a warp are quickest when they fall on neighbouring floats.
+static __global__ void embedding_backward_kernel(float *table, KnFloats grad, Lookup l) {
+    KN_FOR_GRID(i, l.tokens * l.width) {
+        float value = kn_get(grad, i);
+        int64_t id = l.ids[i / l.width];
+        if (id >= 0 && id < l.rows)
+            atomicAdd(&table[id * l.width + i % l.width], value);
+    }
+}
+
+void kn_embedding_backward_cuda(KnTensor *grad_weight, const KnTensor *ids, const KnTensor *grad) {
+    Lookup l = lookup_of(ids, grad_weight);
+    KN_LAUNCH(embedding_backward_kernel, kn_grid_for(l.tokens * l.width), KN_FLAT_BLOCK,
+              (float *)kn_data(grad_weight), kn_floats(grad), l);
+}
+
+// Doubles are slow on most GPUs, but a float angle would be wrong, and there are few of these.
+static __global__ void sinusoids_kernel(KnFloats out, const int64_t *positions, int64_t rows,
+                                        int64_t half, double theta) {
+    KN_FOR_GRID(i, rows * half) {
+        int64_t row = i / half, j = i % half;
+        double angle = (double)positions[row] * pow(theta, -(double)j / (double)half);
+        kn_put(out, 2 * row * half + j, (float)sin(angle));
+        kn_put(out, 2 * row * half + half + j, (float)cos(angle));
+    }
+}
+
+void kn_sinusoids_cuda(KnTensor *out, const KnTensor *positions, double theta) {
+    int64_t rows = kn_numel(positions->shape), half = out->shape.size[out->shape.ndim - 1] / 2;
+    KN_LAUNCH(sinusoids_kernel, kn_grid_for(rows * half), KN_FLAT_BLOCK, kn_floats(out),
+              (const int64_t *)kn_data(positions), rows, half, theta);
+}
