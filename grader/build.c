@@ -8,6 +8,7 @@
 #include "options.h"
 #include "parallel.h"
 #include "stubs.h"
+#include "wrappers.h"
 
 enum { MAX_UNITS = 400 };
 
@@ -37,6 +38,11 @@ Strings includes_for(ModuleSet modules) {
     return folders;
 }
 
+// The runtime calls no module, but it reads the structs of tensors and of the graph.
+static Strings runtime_includes(void) {
+    return split_words("runtime modules/01_tensor modules/02_kernels modules/03_autograd");
+}
+
 static Strings command_for(const Recipe *recipe) {
     return compiler_command(kn_option(recipe->release ? "RELEASE_FLAGS" : "CHECK_FLAGS", ""));
 }
@@ -59,6 +65,7 @@ static bool is_stretch_file(const Module *module, const char *source) {
 static void add_module(Plan *plan, const Module *module) {
     const char *folder = plan->recipe.folders[module->number];
     Strings includes = includes_for(module->stack);
+    int first = plan->n_parts;
     for (int i = 0; i < module->sources.count; i++) {
         const char *source = module->sources.at[i];
         const char *path = source_file(folder ? folder : SOLUTIONS, module, source);
@@ -72,6 +79,8 @@ static void add_module(Plan *plan, const Module *module) {
         part->source = source;
     }
     add_part(plan, "stubs.c", fallback_source(module), includes)->module = module;
+    for (int i = first; i < plan->n_parts; i++)
+        push_all(&plan->parts[i].unit.command, renaming_flags(module, plan->recipe.wrapped));
 }
 
 static void add_files(Plan *plan, Strings paths, Strings includes) {
@@ -100,13 +109,13 @@ static const char *merge(Strings objects, const char *exports, const char *merge
 #endif
 }
 
-static const char *exports_of(const Module *module) {
+static const char *exports_of(const Module *module, Strings wrapped) {
     Strings names = {0};
     for (int i = 0; i < module->n_functions; i++)
 #ifdef __APPLE__
-        push(&names, kn_format("_%s\n", module->functions[i].name));
+        push(&names, kn_format("_%s\n", defined_name(&module->functions[i], wrapped)));
 #else
-        push(&names, kn_format("%s\n", module->functions[i].name));
+        push(&names, kn_format("%s\n", defined_name(&module->functions[i], wrapped)));
 #endif
     return join(names, "");
 }
@@ -125,7 +134,8 @@ static void seal_module(void *context, int number) {
                                : cache_path(hash_text(0, join(objects, " ")), ".o");
     if (utime(plan->sealed[number], NULL) == 0)
         return;
-    const char *exports = temporary_file(".txt", exports_of(module_numbered(number)));
+    const char *exports =
+        temporary_file(".txt", exports_of(module_numbered(number), plan->recipe.wrapped));
     const char *merged = temporary_path(".o");
     plan->seal_errors[number] = merge(objects, exports, merged);
     if (!plan->seal_errors[number])
@@ -155,8 +165,9 @@ static const char *link_program(const Plan *plan, const char *path) {
         if (plan->sealed[number])
             push(&link, plan->sealed[number]);
     }
-    push_all(&link, split_words(plan->recipe.release ? "" : kn_option("CHECK_LIBRARY", "")));
+    push_all(&link, split_words(plan->recipe.with_tests ? kn_option("CHECK_LIBRARY", "") : ""));
     push_all(&link, split_words(kn_option("LIBRARIES", "")));
+    push(&link, "-rdynamic"); // so that runtime/anomaly.c can name the functions on the stack
     push(&link, kn_format("-o%s", path));
     return run_tool(link);
 }
@@ -168,12 +179,17 @@ Program build(Recipe recipe) {
     add_part(plan, "kernel_table.c", kernel_table_source(&recipe), includes);
     for (const Module *module = NULL; (module = next_module(recipe.modules, module));)
         add_module(plan, module);
-    add_files(plan, find_files("runtime/*.c"), includes);
+    add_files(plan, find_files("runtime/*.c"), runtime_includes());
     add_files(plan, find_files("runtime/formats/*.c"), includes);
     if (recipe.release)
         add_files(plan, find_files("runtime/display/*.c"), includes);
     push_all(&recipe.includes, includes);
+    int first = plan->n_parts;
     add_files(plan, recipe.files, recipe.includes);
+    for (int i = first; recipe.release && recipe.with_tests && i < plan->n_parts; i++)
+        push(&plan->parts[i].unit.command, "-O0");
+    if (recipe.wrappers)
+        add_part(plan, "wrappers.c", recipe.wrappers, recipe.includes);
     parallel_for(plan->n_parts, compile_part, plan);
 
     Program program = {.path = temporary_path("")};

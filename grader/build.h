@@ -4,7 +4,7 @@
 #include "course.h"
 
 typedef struct {
-    bool release;                     ///< optimised, or else under the sanitizers and with Check
+    bool release;                     ///< optimised, or else under the sanitizers
     ModuleSet modules;                ///< with all that they need
     const char *folders[MAX_MODULES]; ///< by number, where the sources are; NULL for SOLUTIONS
     ModuleSet plain;                  ///< modules whose faster kernels stay out of the kernel table
@@ -12,6 +12,10 @@ typedef struct {
     bool stretch;     ///< compile the files of stretch exercises too
     Strings files;    ///< the program's own sources, main among them
     Strings includes; ///< and its own folders of headers
+
+    bool with_tests;      ///< they are tests, which need Check and are never optimised
+    Strings wrapped;      ///< functions that their modules define under another name (wrappers.h)
+    const char *wrappers; ///< C source that defines them in their place
 } Recipe;
 
 /// The start of an optimised program, with the kernels that KERNELS asks for.

@@ -4,32 +4,9 @@
 #include "commands.h"
 #include "options.h"
 #include "report.h"
+#include "request.h"
 #include "standing.h"
 #include "stubs.h"
-
-// The modules among `modules` that have the exercise. Dies with the choices if none does.
-static ModuleSet modules_with(ModuleSet modules, const char *exercise) {
-    ModuleSet matching = 0;
-    Strings choices = {0};
-    for (const Module *module = NULL; (module = next_module(modules, module));) {
-        Strings names = {0};
-        for (int i = 0; i < module->n_exercises; i++)
-            push(&names, module->exercises[i].name);
-        push(&choices, kn_format("%s: %s", module->id, join(names, ", ")));
-        if (has_item(names, exercise))
-            matching |= 1U << module->number;
-    }
-    if (!matching)
-        die("ONLY=%s matches no exercise. The choices are:\n  %s", exercise, join(choices, "\n  "));
-    return matching;
-}
-
-static ModuleSet modules_to_check(const char *folder) {
-    const char *name = kn_option("MODULE", NULL), *only = kn_option("ONLY", NULL);
-    const Module *current = name ? NULL : current_module(folder);
-    ModuleSet modules = current ? 1U << current->number : modules_named(name ? name : "all");
-    return only ? modules_with(modules, only) : modules;
-}
 
 static void print_what_follows(const Module *module) {
     const Module *next = next_module(all_modules(), module);
@@ -40,11 +17,8 @@ static void print_what_follows(const Module *module) {
 }
 
 bool check_command(void) {
-    Request request = {.folder = source_option(),
-                       .own_stack = option_is("STACK", "mine", "reference"),
-                       .stretch = option_is("STRETCH", "1", "0"),
-                       .seed = kn_option_seed()};
-    ModuleSet modules = modules_to_check(request.folder);
+    Request request = request_from_options();
+    ModuleSet modules = chosen_modules(request.folder);
     Grade *grades[MAX_MODULES], *failed = NULL;
     int count = 0;
     while ((request.module = next_module(modules, request.module))) {

@@ -34,10 +34,11 @@ bool is_graded(const Request *request, const Exercise *exercise) {
     return request->only ? exercise == request->only : request->stretch || !exercise->stretch;
 }
 
-static Recipe recipe_for(const Request *request) {
+Recipe test_recipe(const Request *request) {
     const Module *module = request->module;
     // Its tests call its faster kernels by name, so one that is wrong fails only its own exercise.
     Recipe recipe = {.modules = module->stack,
+                     .with_tests = true,
                      .plain = 1U << module->number,
                      .overlay = request->overlay,
                      .stretch = request->stretch || (request->only && request->only->stretch)};
@@ -45,7 +46,7 @@ static Recipe recipe_for(const Request *request) {
     push_all(&recipe.files, find_files("grader/support/*.c"));
     push(&recipe.includes, "grader/support");
     for (const Module *below = NULL; (below = next_module(module->stack, below));) {
-        if (below == module || request->own_stack)
+        if (below == module || (request->own_stack && !in_set(request->borrowed, below->number)))
             recipe.folders[below->number] = request->folder;
         push_all(&recipe.files, find_files(module_file(below, "tests/shared/*.c")));
         push(&recipe.includes, module_file(below, "tests/shared"));
@@ -60,14 +61,21 @@ static void push_inherited(Strings *command) {
             push(command, kn_format("%s=%s", names.at[i], getenv(names.at[i])));
 }
 
+Strings test_environment(const Grade *grade, bool symbolize) {
+    Strings settings = split_words("OMP_NUM_THREADS=2 OMP_WAIT_POLICY=passive");
+    push(&settings, kn_format(ASAN_OPTIONS ":symbolize=%d", symbolize));
+    push(&settings, kn_format(UBSAN_OPTIONS ":symbolize=%d", symbolize));
+    push_all(&settings, grade->request.settings);
+    return settings;
+}
+
 // One run of the test program. Its environment is ours alone, so that no CK_ or sanitizer
 // variable of the user's can change a grade.
 static TestRun run_program(const Grade *grade, Strings arguments, bool symbolize) {
     const char *result = temporary_path(".json"), *output = temporary_path(".out");
-    Strings command = split_words("env -i OMP_NUM_THREADS=2 OMP_WAIT_POLICY=passive");
+    Strings command = split_words("env -i");
     push_inherited(&command);
-    push(&command, kn_format(ASAN_OPTIONS ":symbolize=%d", symbolize));
-    push(&command, kn_format(UBSAN_OPTIONS ":symbolize=%d", symbolize));
+    push_all(&command, test_environment(grade, symbolize));
     push(&command, grade->program.path);
     push(&command, result);
     push_all(&command, arguments);
@@ -81,7 +89,7 @@ static TestRun run_program(const Grade *grade, Strings arguments, bool symbolize
                      read_output(output)};
 }
 
-static Strings arguments_for(const Grade *grade, int exercise, int first_test) {
+Strings test_arguments(const Grade *grade, int exercise, int first_test) {
     const Module *module = grade->request.module;
     Strings arguments = {0};
     push(&arguments, module->exercises[exercise].name);
@@ -118,27 +126,27 @@ static const char *build_errors(const Grade *grade, const Exercise *exercise) {
     return grade->program.path ? NULL : linker_summary(grade->program.link_messages);
 }
 
-typedef struct {
-    Grade *grade;
-    Outcome before_main; // if the program does not get as far as main
-    atomic_bool failed;
-} Grading;
-
-static Outcome judge_exercise(const Grading *grading, int number) {
-    const Grade *grade = grading->grade;
+Outcome run_exercise(const Grade *grade, int number, int first) {
     const Exercise *exercise = &grade->request.module->exercises[number];
     const char *errors = build_errors(grade, exercise);
     if (errors)
         return (Outcome){.verdict = DOES_NOT_COMPILE, .detail = errors};
     if (!grade->tests)
-        return grading->before_main;
-    Outcome outcome = judge_run(run_program(grade, arguments_for(grade, number, 0), false), NULL);
+        return grade->before_main;
+    TestRun run = run_program(grade, test_arguments(grade, number, first), false);
+    Outcome outcome = judge_run(run, NULL);
+    outcome.result = run.result;
     if (outcome.stub)
         blame_stub(&grade->request, exercise, &outcome);
     else if (!outcome.hint)
         outcome.hint = exercise->name;
     return outcome;
 }
+
+typedef struct {
+    Grade *grade;
+    atomic_bool failed;
+} Grading;
 
 static void grade_exercise(void *context, int number) {
     Grading *grading = context;
@@ -148,28 +156,32 @@ static void grade_exercise(void *context, int number) {
         return;
     if (grade->request.emit)
         grade->emitted[number] = temporary_path(".tsv");
-    grade->outcomes[number] = judge_exercise(grading, number);
+    grade->outcomes[number] = run_exercise(grade, number, 0);
     if (grade->outcomes[number].verdict != PASSED)
         grading->failed = true;
 }
 
-Grade *grade_module(Request request) {
+Grade *prepare_grade(Request request, Recipe recipe) {
     Grade *grade = kn_alloc_zeroed(sizeof *grade);
     grade->request = request;
-    grade->program = build(recipe_for(&request));
-    Grading grading = {.grade = grade};
+    grade->program = build(recipe);
     if (grade->program.path) {
         TestRun listing = run_program(grade, (Strings){0}, true);
         if (json_is_array(listing.result)) {
             grade->tests = listing.result;
         } else {
             listing.result = NULL;
-            grading.before_main = judge_run(listing, request.folder);
-            grading.before_main.title = "the program stopped before main could start the tests";
-            grading.before_main.has_trace = false;
+            grade->before_main = judge_run(listing, request.folder);
+            grade->before_main.title = "the program stopped before main could start the tests";
+            grade->before_main.has_trace = false;
         }
     }
-    parallel_for(request.module->n_exercises, grade_exercise, &grading);
+    return grade;
+}
+
+Grade *grade_module(Request request) {
+    Grade *grade = prepare_grade(request, test_recipe(&request));
+    parallel_for(request.module->n_exercises, grade_exercise, &(Grading){.grade = grade});
     return grade;
 }
 
@@ -206,7 +218,7 @@ void explain_failure(Grade *grade, int exercise) {
     Outcome *outcome = &grade->outcomes[exercise];
     if (!outcome->has_trace)
         return;
-    TestRun run = run_program(grade, arguments_for(grade, exercise, outcome->test), true);
+    TestRun run = run_program(grade, test_arguments(grade, exercise, outcome->test), true);
     Outcome again = judge_run(run, grade->request.folder);
     if (again.verdict == outcome->verdict && again.test == outcome->test)
         outcome->detail = again.detail;

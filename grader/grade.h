@@ -30,24 +30,30 @@ typedef struct {
     const char *hint;    ///< a heading in hints.md
     const char *stub;    ///< the function that is not written yet
     bool has_trace;      ///< explain_failure can add the student's file and line
+
+    int case_number;      ///< of the failed test
+    const json_t *result; ///< all that the test program reported
 } Outcome;
 
 typedef struct {
     const Module *module;
     const char *folder; ///< laid out like modules/
     bool own_stack;     ///< earlier modules come from `folder` too, not from the solutions
+    ModuleSet borrowed; ///< those that come from the solutions all the same
     bool overlay;       ///< as in Recipe
     bool stretch;
     const Exercise *only; ///< or NULL
     uint64_t seed;
     bool stop_at_failure; ///< leaves the exercises after the first failed one NOT_RUN
     bool emit;            ///< keeps the seeded cases' outputs
+    Strings settings;     ///< NAME=value, for the test program (support/protocol.h)
 } Request;
 
 typedef struct {
     Request request;
     Program program;
-    json_t *tests; ///< each test's exercise and kind; NULL if the program did not start
+    json_t *tests;       ///< each test's exercise and kind; NULL if the program did not start
+    Outcome before_main; ///< why not, if it was built
     Outcome outcomes[MAX_EXERCISES];
     const char *emitted[MAX_EXERCISES]; ///< paths, if the request asks for them
 } Grade;
@@ -56,6 +62,18 @@ typedef struct {
 bool is_graded(const Request *request, const Exercise *exercise);
 
 Grade *grade_module(Request request);
+
+/// The three steps of grade_module, for commands that run the tests in ways of their own: what to
+/// build, a grade whose program is built but has run no test, and one run from test number `first`.
+Recipe test_recipe(const Request *request);
+Grade *prepare_grade(Request request, Recipe recipe);
+Outcome run_exercise(const Grade *grade, int number, int first);
+
+/// What run_exercise passes to the test program, after the name of its result file.
+Strings test_arguments(const Grade *grade, int exercise, int first_test);
+
+/// The NAME=value settings that the test program runs under.
+Strings test_environment(const Grade *grade, bool symbolize);
 
 typedef struct {
     int passed, exercises, points, most_points;

@@ -88,6 +88,7 @@ Outcome judge_run(TestRun run, const char *folder) {
     const char *report = find_report(run.output);
     Outcome outcome = judge_ending(run, report);
     outcome.test = number_of(run.result, "test");
+    outcome.case_number = number_of(run.result, "case");
     outcome.title = text_of(run.result, "title");
     outcome.given = text_of(run.result, "given");
     outcome.hint = text_of(run.result, "hint");

@@ -1,25 +1,7 @@
 #include "kernel_table.h"
 
-#include <ctype.h>
-
 #include "stubs.h"
-
-static Strings parameters_of(const Function *function) {
-    Strings parameters = {0};
-    for (const char *at = strchr(function->prototype, '('); *at != ')';) {
-        size_t length = strcspn(++at, ",)");
-        push(&parameters, trimmed(prefix_of(at, length)));
-        at += length;
-    }
-    return parameters;
-}
-
-static const char *name_of(const char *parameter) {
-    const char *name = parameter + strlen(parameter);
-    while (isalnum((unsigned char)name[-1]) || name[-1] == '_')
-        name--;
-    return name;
-}
+#include "wrappers.h"
 
 static bool is_tensor(const char *parameter) {
     return ends_with(parameter, kn_format("KnTensor *%s", name_of(parameter)));

@@ -4,6 +4,7 @@
 
 #include "cache.h"
 #include "commands.h"
+#include "loop/loop.h"
 
 static const struct {
     const char *name;
@@ -11,7 +12,7 @@ static const struct {
 } commands[] = {
     {"audit", audit_command}, {"bench", bench_command},         {"check", check_command},
     {"costs", costs_command}, {"milestone", milestone_command}, {"progress", progress_command},
-    {"stubs", stubs_command},
+    {"stubs", stubs_command}, {"compare", compare_command},
 };
 
 // A thread of GCC's OpenMP spins for milliseconds before it sleeps. If another program has its

@@ -35,10 +35,10 @@ static bool is_waiting(Verdict verdict) {
     return verdict == TO_DO || verdict == BLOCKED;
 }
 
-static const char *mark_of(Verdict verdict) {
+const char *mark_of(Verdict verdict) {
     if (verdict == PASSED)
         return styled(KN_GREEN, "✓");
-    return is_waiting(verdict) ? styled(KN_YELLOW, "·") : styled(KN_RED, "✗");
+    return is_waiting(verdict) || verdict == NOT_RUN ? styled(KN_YELLOW, "·") : styled(KN_RED, "✗");
 }
 
 const char *score_line(const Module *module, Score score) {

@@ -6,6 +6,9 @@
 /// "07 optimizers   ██████░░░░  4 of 7 exercises   38 of 70 points", without a newline.
 const char *score_line(const Module *module, Score score);
 
+/// ✓, ✗ or ·, in colour.
+const char *mark_of(Verdict verdict);
+
 /// The verdict of each exercise that was graded.
 void print_exercises(const Grade *grade);
 

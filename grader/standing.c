@@ -50,7 +50,7 @@ Grade *grade_and_remember(Request request) {
     for (int i = 0; i < request.module->n_exercises; i++)
         memo[i] = (char)('0' + grade->outcomes[i].verdict);
     bool saved_meanwhile = strcmp(path, memo_path(request.module, request.folder)) != 0;
-    if (!request.only && !request.own_stack && !saved_meanwhile)
+    if (!request.only && !request.own_stack && !request.stretch && !saved_meanwhile)
         publish(temporary_file(".verdicts", memo), path);
     return grade;
 }

@@ -10,8 +10,8 @@ typedef struct {
 
 Standing standing_of(const Module *module, const char *folder);
 
-/// grade_module, keeping the verdicts for standing_of if they cover the core on the reference
-/// stack.
+/// grade_module, keeping the verdicts for standing_of if they are the core's alone, on the
+/// reference stack. With stretch files built in, a link error in one would fail the core too.
 Grade *grade_and_remember(Request request);
 
 /// The first module that does not pass yet, or NULL.

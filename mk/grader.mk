@@ -1,8 +1,8 @@
 # Make builds the grader; the grader builds everything that holds a module's code, by content.
 
 GRADER := $(BUILD)/kindling
-GRADER_SOURCES := $(wildcard grader/*.c) runtime/display/terminal.c \
-	$(addprefix runtime/,dtype.c error.c heap.c memory.c object.c option.c process.c shape.c) \
+GRADER_SOURCES := $(wildcard grader/*.c grader/loop/*.c) runtime/display/terminal.c \
+	$(addprefix runtime/,clock.c dtype.c error.c heap.c memory.c object.c option.c process.c shape.c) \
 	$(addprefix runtime/formats/,array.c file.c recognise.c source.c)
 GRADER_OBJECTS := $(GRADER_SOURCES:%.c=$(BUILD)/grader/%.o)
 
@@ -15,6 +15,11 @@ $(GRADER): $(GRADER_OBJECTS)
 
 .PHONY: progress check milestone audit stubs costs bench
 progress check milestone audit stubs costs bench: $(GRADER)
+	@$(GRADER) $@
+
+LOOP := compare
+.PHONY: $(LOOP)
+$(LOOP): $(GRADER)
 	@$(GRADER) $@
 
 -include $(wildcard $(GRADER_OBJECTS:.o=.d))

@@ -93,19 +93,3 @@ KnTensor *shown(const char *name, KnTensor *t) {
     given("%s = %s   %s", name, values_text(t, 0).text, facts);
     return t;
 }
-
-void emit_number(const char *name, double value) {
-    if (emitted)
-        fprintf(emitted, "%d\t%s\tnumber\t()\t%.9g\n", case_number(), name, value);
-}
-
-KnTensor *emit(const char *name, KnTensor *t) {
-    if (!emitted || tensor_flaw(t))
-        return t;
-    fprintf(emitted, "%d\t%s\t%s\t%s\t", case_number(), name, kn_dtype_name(t->dtype),
-            kn_shape_text(t->shape).text);
-    for (int64_t i = 0, n = elements(t->shape); i < n; i++)
-        fprintf(emitted, i ? " %.9g" : "%.9g", get(t, i));
-    fputc('\n', emitted);
-    return t;
-}

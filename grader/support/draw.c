@@ -1,21 +1,50 @@
+#include <stdlib.h>
+
 #include "internal.h"
 
-enum { MOST_ELEMENTS = 100 };
+enum { MOST_ELEMENTS = 100, SPARE_CHOICES = 16 };
 
 static KnRandom stream;
+static const char *dictated; // what is left of KN_CHOICES, or NULL
+static int spare_choices;
 
 void begin_drawing(uint64_t seed) {
     stream = (KnRandom){.seed = seed};
+    dictated = getenv("KN_CHOICES");
+    spare_choices = SPARE_CHOICES;
+}
+
+static KnRandom next_draw(void) {
+    note->n_draws++;
+    stream.offset++;
+    return stream;
+}
+
+static int between(int low, int high) {
+    return low + (int)kn_random_below(next_draw(), 0, (int64_t)high - low + 1);
+}
+
+// Whole numbers decide a case's shapes, layouts and settings, so `make compare` shrinks a case by
+// dictating them. Once its list runs out they are 0 for a while, and then drawn again, since a test
+// may draw until it gets a value that it likes.
+static int choose(int drawn, int low, int high) {
+    if (dictated && (*dictated || spare_choices-- > 0)) {
+        char *rest;
+        long wanted = strtol(dictated, &rest, 10);
+        dictated = rest;
+        drawn = wanted < low ? low : wanted > high ? high : (int)wanted;
+    }
+    if (note->n_choices < MAX_CHOICES)
+        note->choices[note->n_choices++] = drawn;
+    return drawn;
 }
 
 int draw_int(int low, int high) {
-    stream.offset++;
-    return low + (int)kn_random_below(stream, 0, (int64_t)high - low + 1);
+    return choose(between(low, high), low, high);
 }
 
 double draw_real(double low, double high) {
-    stream.offset++;
-    return low + (high - low) * kn_random_uniform(stream, 0);
+    return low + (high - low) * kn_random_uniform(next_draw(), 0);
 }
 
 bool draw_bool(void) {
@@ -25,7 +54,7 @@ bool draw_bool(void) {
 int64_t draw_size(void) {
     static const int sizes[] = {2, 3, 1, 2, 3, 4, 5, 1, 7};
     int choices = 3 + case_number() / 4, all = sizeof sizes / sizeof *sizes;
-    return sizes[draw_int(0, (choices < all ? choices : all) - 1)];
+    return choose(sizes[between(0, (choices < all ? choices : all) - 1)], 1, sizes[all - 1]);
 }
 
 KnShape draw_shape(int least_ndim, int most_ndim) {
@@ -79,10 +108,10 @@ static KnTensor *draw_strides(KnShape shape, KnDType dtype, Layout layout) {
 
 static double draw_value(Draw draw) {
     if (draw.dtype == KN_BOOL)
-        return draw_bool();
+        return between(0, 1);
     if (draw.dtype == KN_FLOAT32 || draw.dtype == KN_FLOAT64)
         return draw_real(draw.low, draw.high);
-    return draw_int((int)draw.low, (int)draw.high);
+    return between((int)draw.low, (int)draw.high);
 }
 
 KnTensor *draw_tensor_as(Draw draw) {

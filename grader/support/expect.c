@@ -67,14 +67,9 @@ void fail_at(Site site, const char *format, ...) {
     append(note->message, sizeof note->message, "%s", detail);
     if (site.file && strcmp(site.file, note->file) == 0 && site.line > note->line)
         note->line = site.line; // in the test itself, and not in a helper above it
+    show_debugger_the_failure();
     ck_abort_msg("a check failed");
     __builtin_unreachable();
-}
-
-static bool is_close(double got, double want, Tolerance tolerance) {
-    if (!isfinite(want))
-        return isnan(want) ? isnan(got) : got == want;
-    return fabs(got - want) <= tolerance.absolute + tolerance.relative * fabs(want);
 }
 
 // The first element that differs, or -1. The shapes are equal.

@@ -8,6 +8,7 @@
 #include <setjmp.h>
 
 #include "tensor.h"
+#include "tolerance.h"
 
 /// Adds a line about the inputs to what a failure shows.
 KN_PRINTF(1) void given(const char *format, ...);
@@ -28,15 +29,6 @@ void hint(const char *name);
 /// The hint for the next check of a tensor or a number, if it fails with this very result.
 void suspect(const char *name, const KnTensor *wrong);
 void suspect_number(const char *name, double wrong);
-
-/// A float may be off by absolute + relative * |expected|. NaN matches only an expected NaN.
-typedef struct {
-    double absolute, relative;
-} Tolerance;
-
-/// Room for any order of float32 summation over values near 1.
-#define CLOSE ((Tolerance){5e-5, 5e-5})
-#define EXACT ((Tolerance){0, 0})
 
 /// Where a check stands, and what to call the thing that it looks at.
 typedef struct {
@@ -91,3 +83,7 @@ void check_failure(Site site, const char *mention);
 /// but their properties. Returns t.
 KnTensor *emit(const char *name, KnTensor *t);
 void emit_number(const char *name, double value);
+
+/// How far this case's later outputs may be from the truth, if not CLOSE. Two implementations may
+/// then differ by twice that. Whole numbers must match exactly.
+void emit_tolerance(Tolerance tolerance);

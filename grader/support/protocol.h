@@ -6,6 +6,17 @@
 /// The second form runs the exercise's tests, from number FIRST to the first that fails, and
 /// writes the outcome as JSON. Without that file nothing has passed. A process that is stopped
 /// from within says why on a line of its output that starts with one of the marks below.
+///
+/// EMITTED gets a line for each output of a seeded case, with tabs between its fields:
+///
+///     test  case  name  dtype  shape  absolute tolerance  relative tolerance  values
+///
+/// These variables of the environment change how it runs:
+///
+///     KN_CASE=n        only test FIRST, and only this case of it
+///     KN_CHOICES=1 0   what that case's whole-number draws give, in place of the seed's
+///     KN_DEBUG=1       in this process, with no limits, for a debugger
+///     KN_METER=file    each case several times, with what it cost on a line of the file
 #pragma once
 
 #define MARK "kindling: stopped: "

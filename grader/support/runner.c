@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "internal.h"
+#include "option.h"
 #include "protocol.h"
 #include "sanitizer.h"
 
@@ -32,7 +33,8 @@ static struct {
     const char *result, *exercise, *expected;
     uint64_t seed;
     const Test *test;
-    int n_cases, case_number;
+    int test_number, n_cases, case_number;
+    int only_case; // or -1
 } run;
 
 void register_test(const Test *test) {
@@ -50,6 +52,10 @@ static int compare_tests(const void *left, const void *right) {
 
 int case_number(void) {
     return run.case_number;
+}
+
+int test_number(void) {
+    return run.test_number;
 }
 
 const char *scratch_path(const char *name) {
@@ -84,11 +90,12 @@ static uint64_t case_seed(void) {
 
 static void begin_case(void) {
     bool second = run.test->kind != TEST_EXAMPLE && run.case_number % 2 == 1;
-    expect(ftruncate(STDOUT_FILENO, 0) == 0, "the tests' output is not a file");
-    *note = (Note){.line = run.test->line};
+    expect(is_debugged() || ftruncate(STDOUT_FILENO, 0) == 0, "the tests' output is not a file");
+    *note = (Note){.line = run.test->line, .case_number = run.case_number};
     append(note->file, sizeof note->file, "%s", run.test->file);
     use_device(second ? KN_GUARDED : KN_CPU);
     begin_expecting();
+    begin_emitting();
     begin_drawing(case_seed());
     kn_manual_seed(case_seed() + 1);
     if (run.test->kind == TEST_TORCH)
@@ -123,8 +130,9 @@ static void run_cases(void) {
     size_t heap = heap_bytes();
     bool checkable = true;
     for (run.case_number = 0; run.case_number < run.n_cases; run.case_number++)
-        checkable &= run_case();
-    if (checkable && heap_bytes() != heap)
+        if (run.only_case < 0 || run.only_case == run.case_number)
+            checkable &= metered(run_case);
+    if (checkable && !is_debugged() && heap_bytes() != heap)
         expect_no_leak(!finds_lost_blocks(), "memory from malloc was never freed");
 }
 
@@ -146,30 +154,39 @@ static json_t *text_json(const char *text) {
     return string ? string : json_string("(text that is not UTF-8)");
 }
 
-static json_t *describe_failure(int number, const char *checks_view) {
-    return json_pack("{s:b, s:i, s:s, s:b, s:o, s:o, s:o, s:o, s:i, s:s}", "passed", false, "test",
-                     number, "title", run.test->title, "leaked", note->leaked, "hint",
-                     text_json(note->hint), "given", text_json(note->given), "message",
-                     text_json(note->message), "file", text_json(note->file), "line", note->line,
-                     "ending", checks_view);
+static json_t *choices_json(void) {
+    json_t *choices = json_array();
+    for (int i = 0; i < note->n_choices && i < MAX_CHOICES; i++)
+        json_array_append_new(choices, json_integer(note->choices[i]));
+    return choices;
 }
 
-// Returns NULL if the test passes.
+static json_t *describe_test(bool passed, const char *checks_view) {
+    return json_pack("{s:b, s:i, s:i, s:i, s:o, s:s, s:b, s:o, s:o, s:o, s:o, s:i, s:s}", "passed",
+                     passed, "test", run.test_number, "case", note->case_number, "draws",
+                     note->n_draws, "choices", choices_json(), "title", run.test->title, "leaked",
+                     note->leaked, "hint", text_json(note->hint), "given", text_json(note->given),
+                     "message", text_json(note->message), "file", text_json(note->file), "line",
+                     note->line, "ending", checks_view);
+}
+
+// Returns NULL if the test passes and others are to follow.
 static json_t *run_test(int number) {
-    run.test = tests[number];
+    run.test = tests[run.test_number = number];
     run.n_cases = count_cases(run.test);
     *note = (Note){0};
     TCase *test_case = tcase_create(run.test->exercise);
-    tcase_set_timeout(test_case, LIMIT_WALL_SECONDS);
+    tcase_set_timeout(test_case, is_debugged() ? 0 : LIMIT_WALL_SECONDS);
     tcase_add_test(test_case, run_in_child);
     Suite *suite = suite_create("kindling");
     suite_add_tcase(suite, test_case);
     SRunner *runner = srunner_create(suite);
-    srunner_set_fork_status(runner, CK_FORK);
+    srunner_set_fork_status(runner, is_debugged() ? CK_NOFORK : CK_FORK);
     srunner_run_all(runner, CK_SILENT);
     TestResult **results = srunner_results(runner);
     bool passed = tr_rtype(results[0]) == CK_PASS && note->finished;
-    json_t *failure = passed ? NULL : describe_failure(number, tr_msg(results[0]));
+    json_t *failure =
+        passed && run.only_case < 0 ? NULL : describe_test(passed, tr_msg(results[0]));
     free(results);
     srunner_free(runner);
     return failure;
@@ -207,10 +224,12 @@ int main(int argc, char **argv) {
     run.exercise = argv[2];
     run.seed = strtoull(argv[3], NULL, 10);
     run.expected = argv[4];
+    run.only_case = (int)kn_option_number("CASE", -1, 0, INT32_MAX);
     if (argc == 7) {
         emitted = fopen(argv[6], "w");
         kn_require(emitted, "tests", "cannot write %s", argv[6]);
-        setvbuf(emitted, NULL, _IONBF, 0);
+        static char buffer[BUFSIZ]; // one from malloc would look like the code's own
+        setvbuf(emitted, buffer, _IOFBF, sizeof buffer);
     }
     note = mmap(NULL, sizeof *note, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANON, -1, 0);
     kn_require(note != MAP_FAILED, "tests", "cannot share memory with the tests");

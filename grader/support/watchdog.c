@@ -50,8 +50,8 @@ void allow_seconds(int seconds) {
 
 void arm_watchdog(void) {
     allow_seconds(LIMIT_CASE_SECONDS);
-    armed = true;
-    set_timer(1000000 / TICKS_PER_SECOND);
+    armed = !is_debugged();
+    set_timer(armed ? 1000000 / TICKS_PER_SECOND : 0);
 }
 
 void disarm_watchdog(void) {

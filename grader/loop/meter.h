@@ -1,0 +1,10 @@
+/// What each exercise costs on its seeded cases, in the student's code and in the reference.
+///
+/// Both are built as a milestone is, optimised and with no sanitizers, on the reference versions of
+/// the earlier modules. Only calls into the module count (support/meter.h).
+#pragma once
+
+#include "../grade.h"
+
+/// Prints a row for each exercise whose entry in `chosen` is true.
+void print_costs(Request request, const bool *chosen);
