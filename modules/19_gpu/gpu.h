@@ -31,6 +31,9 @@
 
 // The matrix product, and FlashAttention in float32
 
+#include "cuda_attention.h"
+#include "mma_gemm.h"
+
 // Hopper's matrix product
 
 // FlashAttention on tensor cores

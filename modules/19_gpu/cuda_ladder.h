@@ -1,0 +1,51 @@
+/// The rungs of the matrix product on the GPU. Each adds one idea to the one before, and each is
+/// correct on its own for every product that cuda_product.h allows:
+///
+///     KnCudaProduct p = kn_cuda_product(out, a, b, false);
+///     kn_gemm_shared(&p);
+///
+/// A rung is one launch, on kn_tile_grid with the tile that its contract gives, and allocates
+/// nothing. Two runs give the same bits. The emulator also watches how a rung uses memory, and
+/// each contract says what it must see there.
+#pragma once
+
+#include "cuda_product.h"
+
+KN_C_BEGIN
+
+// Exercise: naive
+
+/// Rung 1: a thread for each element of c, which adds up that element's terms straight from a and
+/// b. A tile is 32 rows by 8 columns, and threadIdx.x picks the row.
+void kn_gemm_naive(const KnCudaProduct *p);
+
+// Exercise: coalesced
+
+/// Rung 2: the same, but a tile is 8 rows by 32 columns, and threadIdx.x picks the column. So the
+/// threads of a warp read neighbours in a row-major b.
+void kn_gemm_coalesced(const KnCudaProduct *p);
+
+// Exercise: shared_tiles
+
+/// Rung 3: a tile is 16 by 16, with a thread for each element. The block takes its rows of a and
+/// columns of b through shared memory, some terms at a time, and reads each element of them from
+/// global memory once.
+void kn_gemm_shared(const KnCudaProduct *p);
+
+// Exercise: register_tiles
+
+/// Rung 4: a tile is 64 by 64, for 256 threads. Each keeps the sums of 4 by 4 elements, and uses
+/// every value that it reads from shared memory four times.
+void kn_gemm_registers(const KnCudaProduct *p);
+
+// Exercise: pipelined
+
+/// Rung 5: a tile is 128 by 128, for at most 256 threads. There are two buffers in shared memory,
+/// so that the next terms are on their way while these are multiplied, and a block needs only one
+/// barrier for every 8 terms or more.
+///
+/// A block loads float4 from a and b at least where its tile is whole, k is a multiple of 16, and
+/// both are float32 with aligned rows or aligned columns (kn_rows_aligned).
+void kn_gemm_pipelined(const KnCudaProduct *p);
+
+KN_C_END
