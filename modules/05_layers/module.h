@@ -47,6 +47,7 @@ struct KnModule {
     KnForward *forward;    ///< NULL in a module that only holds others
     KnDestructor *destroy; ///< for the fields that follow the KnModule, or NULL
     bool training;
+    bool picks_largest; ///< each output is the largest of some inputs, as in max pooling
     KnDict *parameters; ///< retained: the tensors that are learned
     KnDict *buffers;    ///< retained: the tensors that are only kept, such as a running mean
     KnDict *children;   ///< retained: modules

@@ -1,6 +1,7 @@
 /// A chain of modules, and two layers without parameters to put in one.
 #pragma once
 
+#include "activations.h"
 #include "module.h"
 
 // Exercise: plain_layers
@@ -41,4 +42,7 @@ typedef struct {
 /// It runs the children that it has at the time, in the order of their dict and whatever their
 /// names, each on the result of the one before and all with the same extras. With none it returns
 /// x. It lets go of each result as soon as the next child has returned.
+///
+/// There is one exception to the order. A KnActivationLayer of kn_relu that stands just before a
+/// child with `picks_largest` runs just after it, which gives the same values and gradients.
 KnModule *kn_sequential_new(KnModules children);

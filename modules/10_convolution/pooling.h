@@ -72,11 +72,11 @@ typedef struct {
     KnPoolOptions options; ///< as they were given
 } KnPoolLayer;
 
-/// A KnPoolLayer of type "MaxPool2d". Like torch.nn.MaxPool2d. Bad settings fail here or in the
-/// forward function.
+/// A KnPoolLayer of type "MaxPool2d", with `picks_largest` set. Like torch.nn.MaxPool2d. Bad
+/// settings fail here or in the forward function.
 KnModule *kn_max_pool2d_new(KnPair kernel, KnPoolOptions options);
 
-/// Likewise, of type "AvgPool2d".
+/// Likewise, of type "AvgPool2d" and without `picks_largest`.
 KnModule *kn_avg_pool2d_new(KnPair kernel, KnPoolOptions options);
 
 /// A "GlobalAvgPool2d". Like torch.nn.AdaptiveAvgPool2d(1).

@@ -25,11 +25,26 @@ KnModule *kn_flatten_new(void) {
     return kn_module_new(sizeof(KnModule), "Flatten", flatten_forward, NULL);
 }
 
+// Whether child i is a ReLU and the next one picks the largest. The largest element is still the
+// largest after a ReLU, so the ReLU can wait until there are fewer.
+static bool relu_can_wait(const KnDict *children, int i) {
+    if (i < 0 || i + 1 >= children->count)
+        return false;
+    const KnModule *child = children->entries[i].value, *next = children->entries[i + 1].value;
+    return next->picks_largest && child->forward == activation_forward &&
+           ((const KnActivationLayer *)child)->op == kn_relu;
+}
+
+static KnModule *child_for_turn(const KnDict *children, int turn) {
+    int i = turn + relu_can_wait(children, turn) - relu_can_wait(children, turn - 1);
+    return children->entries[i].value;
+}
+
 // Each result lives in a scope that closes when the next one is there to replace it.
 static KnTensor *sequential_forward(KnModule *self, KnTensor *x, KnExtras extras) {
     KnScope scope = kn_scope_open();
     for (int i = 0; i < self->children->count; i++) {
-        x = kn_retain(kn_forward_with(self->children->entries[i].value, x, extras));
+        x = kn_retain(kn_forward_with(child_for_turn(self->children, i), x, extras));
         kn_scope_close(scope);
         scope = kn_scope_open();
         kn_release(kn_scope_keep(x));

@@ -207,7 +207,9 @@ static KnModule *pool_new(const char *type, KnForward *forward, KnPair kernel,
 }
 
 KnModule *kn_max_pool2d_new(KnPair kernel, KnPoolOptions options) {
-    return pool_new("MaxPool2d", max_pool_forward, kernel, options);
+    KnModule *layer = pool_new("MaxPool2d", max_pool_forward, kernel, options);
+    layer->picks_largest = true;
+    return layer;
 }
 
 KnModule *kn_avg_pool2d_new(KnPair kernel, KnPoolOptions options) {

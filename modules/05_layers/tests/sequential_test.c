@@ -104,6 +104,33 @@ EXAMPLE(sequential, "no more than two results are alive at once") {
     expect_bytes("the most that was live", peak_above(before), 16000);
 }
 
+// The largest of each row. It notes the first element that it was given.
+static KnTensor *row_maxima(KnModule *self, KnTensor *x, KnExtras extras) {
+    (void)self;
+    *(double *)extras.cache = get(x, 0);
+    return kn_amax(x, KN_DIMS(-1), true);
+}
+
+EXAMPLE(sequential, "a ReLU, and no other activation, waits for a child that picks the largest") {
+    KnModule *pool = kn_module_new(sizeof *pool, "RowMaxima", row_maxima, NULL);
+    KnModule *relu = kn_activation_new(kn_relu), *negate = kn_activation_new(kn_neg);
+    KnTensor *x = shown("x", floats(KN_SHAPE(2, 2), -3, -1, 2, -4));
+    double first_seen = NAN;
+    KnExtras extras = {.cache = &first_seen};
+    given("the chain is a ReLU and then each row's largest, at first without picks_largest");
+    kn_forward_with(kn_sequential_new(KN_MODULES(relu, pool)), x, extras);
+    expect_number(first_seen, 0);
+    pool->picks_largest = true;
+    hint("relu-does-not-wait");
+    KnTensor *out = kn_forward_with(kn_sequential_new(KN_MODULES(relu, pool)), x, extras);
+    expect_tensor(out, floats(KN_SHAPE(2, 1), 0, 2));
+    expect_number(first_seen, -3);
+    given("then the chain is negation, each row's largest, and a ReLU");
+    hint("any-activation-waits");
+    out = kn_forward_with(kn_sequential_new(KN_MODULES(negate, pool, relu)), x, extras);
+    expect_tensor(out, floats(KN_SHAPE(2, 1), 3, 4));
+}
+
 TORCH(sequential, "network", "a small network and its gradients match PyTorch") {
     KnModule *model = kn_sequential_new(KN_MODULES(
         kn_flatten_new(), kn_linear_new(4, 3, true), kn_layer_norm_new(3, (KnNormOptions){0}),

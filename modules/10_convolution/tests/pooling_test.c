@@ -336,11 +336,23 @@ EXAMPLE(pool_layers, "each layer has its type, no state, and its op's result") {
     expect_text(avg->type, "AvgPool2d");
     expect_text(global->type, "GlobalAvgPool2d");
     expect_text(state_names(max), "");
+    expect_bool(max->picks_largest, true);
+    expect_bool(avg->picks_largest || global->picks_largest, false);
     expect_tensor(kn_forward(max, x), image(2, 1, 2, 6));
     expect_tensor(kn_forward(avg, x), image(2, 1, 1.5, 4.5));
     expect_tensor(kn_forward(global, x), image(1, 1, 3));
     expect_int(((KnPoolLayer *)max)->kernel.width, 2);
     expect_int(((KnPoolLayer *)avg)->options.stride.width, 0);
+}
+
+EXAMPLE(pool_layers, "in a chain, a ReLU before a max pool keeps its values and its gradient") {
+    KnTensor *x = kn_set_requires_grad(shown("x", image(1, 6, -1, -2, 3, 3, -4, 5)), true);
+    KnModule *pool = kn_max_pool2d_new((KnPair){1, 2}, DEFAULTS);
+    given("kernel = {1, 2}, and the loss is the sum");
+    KnTensor *out = kn_forward(kn_sequential_new(KN_MODULES(kn_activation_new(kn_relu), pool)), x);
+    expect_tensor(out, image(1, 3, 0, 3, 5));
+    kn_backward(kn_sum(out, KN_ALL_DIMS, false));
+    expect_tensor(gradient_of(x), image(1, 6, 0, 0, 1, 0, 0, 1));
 }
 
 SEEDED(pool_layers, "a layer hands its kernel and options to its op") {
