@@ -9,6 +9,10 @@
 ///   - Whatever it allocates is gone when it returns, so its tensors need a scope of its own.
 ///   - It is not called from inside a parallel block.
 ///
+/// A kn_faster_NAME_cpu is a *faster twin*, from a stretch exercise. It keeps the same rules, and
+/// may hand any case that its comment does not name to an earlier kernel. `make bench` uses one as
+/// soon as it is written. Until then the earlier kernel keeps its place.
+///
 /// No grade depends on time. `make milestone NAME=speedrun` shows what you gained.
 #pragma once
 
@@ -28,4 +32,8 @@
 
 #include "channels.h"
 
-#include "more_twins.h"
+#include "elements.h"
+
+#include "strips.h"
+
+#include "direct.h"

@@ -209,6 +209,14 @@ KN_INLINE float kn_vec_sum(KnVec v) {
     return v[0];
 }
 
+/// The sum of n floats.
+KN_INLINE float kn_sum_floats(const float *x, int64_t n) {
+    KnVec sums = {0};
+    for (int64_t i = 0; i < n; i += KN_LANES)
+        sums += kn_vec_load_part(x + i, n - i);
+    return kn_vec_sum(sums);
+}
+
 /// The largest lane. If there is a NaN, it is either NaN or one of the others.
 KN_INLINE float kn_vec_largest(KnVec v) {
     KN_UNROLL

@@ -230,13 +230,6 @@ void kn_fast_conv2d_grad_input_cpu(KnTensor *grad_x, const KnTensor *grad, const
     kn_scope_close(scope);
 }
 
-static float sum_of(const float *x, int64_t n) {
-    KnVec sums = {0};
-    for (int64_t i = 0; i < n; i += KN_LANES)
-        sums += kn_vec_load_part(x + i, n - i);
-    return kn_vec_sum(sums);
-}
-
 static void add_parameter_gradients(Pieces p, KnTensor *weights, KnTensor *biases, KnRange range) {
     p.weight = floats_of(KN_MY_PARTIAL(weights));
     p.bias = floats_of(KN_MY_PARTIAL(biases));
@@ -244,7 +237,7 @@ static void add_parameter_gradients(Pieces p, KnTensor *weights, KnTensor *biase
     for (int64_t i = range.begin; i < range.end; i++) {
         KnMatrix grad = result_of(&p, i);
         for (int64_t f = 0; p.bias && f < p.filters; f++)
-            p.bias[i % p.groups * p.filters + f] += sum_of(kn_element(grad, f, 0), p.positions);
+            p.bias[i % p.groups * p.filters + f] += kn_sum_floats(kn_element(grad, f, 0), p.positions);
         if (!p.weight)
             continue;
         kn_move_patches(columns, image_of(&p, i), p.channels, p.window, false);

@@ -50,3 +50,8 @@ void by_definition(const KnProduct *p);
 
 /// Whether they are the same elements of the same memory.
 bool same_view(KnMatrix a, KnMatrix b);
+
+/// expect_twins, for a kn_faster_NAME_cpu.
+#define expect_faster(twins, name, ...)                                                            \
+    for ((twins).must_tidy = true; next_twin(&(twins), SITE("kn_faster_" #name "_cpu"));)          \
+    ((twins).fast ? kn_faster_##name##_cpu : kn_##name##_cpu)(__VA_ARGS__)

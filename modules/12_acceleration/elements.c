@@ -1,6 +1,6 @@
-// Yours to write. more_twins.h says what each function must do,
+// Yours to write. elements.h says what each function must do,
 // and `make check MODULE=12` grades them.
-#include "more_twins.h"
+#include "elements.h"
 
 // Exercise: straighten
 
@@ -8,17 +8,9 @@ void kn_faster_activation_cpu(KnActivation activation, KnTensor *out, const KnTe
     kn_todo("kn_faster_activation_cpu");
 }
 
-// Exercise: columns
-
-void kn_faster_softmax_cpu(KnTensor *out, const KnTensor *x, int dim, bool take_log) {
-    kn_todo("kn_faster_softmax_cpu");
-}
-
-// Exercise: columns_backward
-
-void kn_faster_softmax_backward_cpu(KnTensor *out, const KnTensor *grad, const KnTensor *y, int dim,
-                                    bool take_log) {
-    kn_todo("kn_faster_softmax_backward_cpu");
+void kn_faster_activation_backward_cpu(KnActivation activation, KnTensor *out, const KnTensor *grad,
+                                       const KnTensor *saved) {
+    kn_todo("kn_faster_activation_backward_cpu");
 }
 
 // Exercise: bce

@@ -1,0 +1,20 @@
+/// Stretch: faster twins (acceleration.h) of softmax, along dimensions other than the last.
+#pragma once
+
+#include "rows.h"
+
+// Exercise: columns
+
+/// The lines that one thread takes side by side.
+enum { KN_STRIP = 128 };
+
+/// Along any dimension but the last, threads share out *strips* of up to
+/// KN_STRIP neighbouring lines. Along any dimension the exponentials come from kn_vec_exp, so an
+/// element that is more than 86 below the largest gets a probability of exactly 0.
+void kn_faster_softmax_cpu(KnTensor *out, const KnTensor *x, int dim, bool take_log);
+
+// Exercise: columns_backward
+
+/// Threads share out the same strips, or rows.
+void kn_faster_softmax_backward_cpu(KnTensor *out, const KnTensor *grad, const KnTensor *y, int dim,
+                                    bool take_log);
