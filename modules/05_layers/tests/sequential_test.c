@@ -126,7 +126,7 @@ EXAMPLE(sequential, "a ReLU, and no other activation, waits for a child that pic
     expect_tensor(out, floats(KN_SHAPE(2, 1), 0, 2));
     expect_number(first_seen, -3);
     given("then the chain is negation, each row's largest, and a ReLU");
-    hint("any-activation-waits");
+    hint("other-ops-wait");
     out = kn_forward_with(kn_sequential_new(KN_MODULES(negate, pool, relu)), x, extras);
     expect_tensor(out, floats(KN_SHAPE(2, 1), 3, 4));
 }
