@@ -10,6 +10,7 @@ Grade *prepare_seeded(Request request) {
 Grade *prepare_reference(Request request) {
     request.folder = SOLUTIONS;
     request.own_stack = request.overlay = false;
+    request.settings = split_words("KN_OTHER_DRAWS=1");
     Recipe recipe = test_recipe(&request);
     recipe.folders[request.module->number] = NULL; // so that all of it is cached
     return prepare_grade(request, recipe);

@@ -8,6 +8,7 @@
 /// against outputs that were stored earlier, use run_seeded and judge_seeded.
 ///
 /// Random results are checked by their properties inside the tests, which emit none of the draws.
+/// The reference runs on other draws, so a test that did would disagree with the solutions too.
 #pragma once
 
 #include "grade.h"

@@ -97,7 +97,7 @@ static void begin_case(void) {
     begin_expecting();
     begin_emitting();
     begin_drawing(case_seed());
-    kn_manual_seed(case_seed() + 1);
+    kn_manual_seed(case_seed() + (kn_option("OTHER_DRAWS", NULL) ? 2 : 1));
     if (run.test->kind == TEST_TORCH)
         begin_torch_case(run.case_number / 2, second);
     arm_watchdog();
