@@ -1,5 +1,6 @@
 // `make audit` proves the course itself: stubs earn nothing, solutions earn everything, and each
-// known mistake fails with its own hint. It prints TAP, and never reads a student's files.
+// known mistake fails with its own hint, as do nearly all mechanical mutants. It prints TAP, and
+// never reads a student's files.
 // With ONLY=NAME it shows one mistake's failure as a student would see it.
 #include <ctype.h>
 #include <stdatomic.h>
@@ -9,6 +10,7 @@
 #include "commands.h"
 #include "hints.h"
 #include "mistakes.h"
+#include "mutation/mutation.h"
 #include "options.h"
 #include "parallel.h"
 #include "report.h"
@@ -154,6 +156,26 @@ static void audit_mistake(void *context, int number) {
            find_miss(all->module, mistake));
 }
 
+// A sample is too small to hold to the module's rate, so it is held to survivors.tsv. One survivor
+// in twenty may lack a row there, since a race or a stray read is not noticed in every run.
+static void audit_mutants(const Module *module) {
+    Tally tally = run_mutants(module);
+    const char *unclassified = join(tally.unclassified, "\n");
+    printf("# %s: %s\n", module->id, tally_text(tally));
+    if (is_census()) {
+        record(module, "95% of the mutants that break the contract fail",
+               contract_rate(tally) < 0.95 ? "see survivors.tsv" : NULL);
+        record(module, "every survivor has a class", *unclassified ? "see survivors.tsv" : NULL);
+        return;
+    }
+    record(module, "a sample of mutants fails, but for those in survivors.tsv",
+           19 * tally.unclassified.count > tally.killed ? unclassified : NULL);
+    record(module, "each row of survivors.tsv has a mutant and a class",
+           tally.stale.count ? kn_format("not %s: run the audit with MUTANTS=all",
+                                         shortened(join(tally.stale, " "), 60))
+                             : NULL);
+}
+
 static void audit_module(const Module *module) {
     Grade *solution = grade_folder(module, SOLUTIONS, false);
     record(module, "the solution earns everything", find_unexpected(solution, PASSED));
@@ -190,7 +212,10 @@ bool audit_command(void) {
     if (kn_option("ONLY", NULL))
         audit_one_mistake(modules, kn_option("ONLY", NULL));
     else
-        for (const Module *module = NULL; (module = next_module(modules, module));)
-            audit_module(module);
+        for (const Module *module = NULL; (module = next_module(modules, module));) {
+            if (!is_census())
+                audit_module(module);
+            audit_mutants(module);
+        }
     return failures == 0;
 }

@@ -1,7 +1,8 @@
 # Make builds the grader; the grader builds everything that holds a module's code, by content.
 
 GRADER := $(BUILD)/kindling
-GRADER_SOURCES := $(wildcard grader/*.c grader/loop/*.c) runtime/display/terminal.c \
+GRADER_SOURCES := $(filter-out grader/support/%,$(wildcard grader/*.c grader/*/*.c)) \
+	runtime/display/terminal.c \
 	$(addprefix runtime/,clock.c dtype.c error.c heap.c memory.c object.c option.c process.c shape.c) \
 	$(addprefix runtime/formats/,array.c file.c recognise.c source.c)
 GRADER_OBJECTS := $(GRADER_SOURCES:%.c=$(BUILD)/grader/%.o)
