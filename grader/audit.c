@@ -14,6 +14,7 @@
 #include "options.h"
 #include "parallel.h"
 #include "report.h"
+#include "steps.h"
 #include "stubs.h"
 
 enum { FEWEST_MISTAKES = 8 };
@@ -185,6 +186,7 @@ static void audit_module(const Module *module) {
     record(module, "stubs earn nothing",
            find_unexpected(grade_folder(module, stubs, false), TO_DO));
     record(module, "every hint is written, used and linked", find_broken_hints(module));
+    record(module, "every exercise has its idea and pseudocode", find_broken_steps(module));
     Mistakes mistakes = {module, find_mistakes(module)};
     record(module, kn_format("it has at least %d mistakes", FEWEST_MISTAKES),
            mistakes.patches.count < FEWEST_MISTAKES ? "too few" : NULL);

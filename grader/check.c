@@ -33,6 +33,7 @@ bool check_command(void) {
         printf(count == 1 ? "\n" : "\nIn %s:\n", failed->request.module->id);
         print_exercises(failed);
         print_failure(failed, next_exercise(failed));
+        print_next_commands(failed, next_exercise(failed));
     } else if (count == 1) {
         putchar('\n');
         print_exercises(grades[0]);

@@ -12,7 +12,7 @@ static const struct {
 } commands[] = {
     {"audit", audit_command}, {"bench", bench_command},         {"check", check_command},
     {"costs", costs_command}, {"milestone", milestone_command}, {"progress", progress_command},
-    {"stubs", stubs_command}, {"compare", compare_command},
+    {"stubs", stubs_command}, {"compare", compare_command},     {"hint", hint_command},
 };
 
 // A thread of GCC's OpenMP spins for milliseconds before it sleeps. If another program has its

@@ -5,20 +5,20 @@
 #include "diagnostics.h"
 #include "display/terminal.h"
 #include "hints.h"
+#include "request.h"
 
-static const char *styled(KnStyle style, const char *text) {
+const char *styled(KnStyle style, const char *text) {
     return kn_format("%s%s%s", kn_style(style), text, kn_style(KN_PLAIN));
 }
 
-static const char *indented(const char *text, int spaces) {
+const char *indented(const char *text, int spaces) {
     Strings lines = split_lines(text);
     for (int i = 0; i < lines.count; i++)
         lines.at[i] = kn_format("%*s%s\n", *lines.at[i] ? spaces : 0, "", lines.at[i]);
     return join(lines, "");
 }
 
-// Prose, in lines that fit the terminal beside the indent of a failure.
-static const char *wrapped(const char *text) {
+const char *wrapped(const char *text) {
     int room = kn_terminal_width() < 100 ? kn_terminal_width() - 6 : 94, column = 0;
     Strings words = split_words(join(split_lines(text), " ")), parts = {0};
     for (int i = 0; i < words.count; i++) {
@@ -64,7 +64,7 @@ void print_exercises(const Grade *grade) {
     }
 }
 
-static const Module *owner_of(const Module *module, const char *function) {
+const Module *owner_of(const Module *module, const char *function) {
     for (const Module *below = NULL; (below = next_module(module->stack, below));)
         if (find_function(below, function))
             return below;
@@ -123,7 +123,7 @@ const char *failure_text(const Grade *grade, int exercise) {
     return join(parts, "");
 }
 
-static const char *headline(const Grade *grade, int exercise) {
+const char *headline(const Grade *grade, int exercise) {
     const Outcome *outcome = &grade->outcomes[exercise];
     return kn_format("%s: %s", grade->request.module->exercises[exercise].name,
                      outcome->title && !outcome->stub ? outcome->title
@@ -137,6 +137,25 @@ void print_failure(Grade *grade, int exercise) {
            indented(failure_text(grade, exercise), 4));
     if (outcome->place && !outcome->stub)
         printf("\n    %s\n", styled(KN_DIM, kn_format("The test: %s", outcome->place)));
+}
+
+void print_next_commands(const Grade *grade, int exercise) {
+    const Outcome *outcome = &grade->outcomes[exercise];
+    Request whole = grade->request, one = grade->request;
+    one.only = &one.module->exercises[exercise];
+    one.stretch = false;
+    Strings commands = {0};
+    if (outcome->verdict != DOES_NOT_COMPILE)
+        push(&commands, command_text("hint", &whole));
+    if (outcome->title && !outcome->stub)
+        push(&commands, command_text("debug", &one));
+    if (whole.own_stack) {
+        whole.own_stack = false;
+        push(&commands, command_text("blame", &whole));
+    }
+    bool fits = (int)strlen(join(commands, "      ")) + 4 < kn_terminal_width();
+    if (commands.count)
+        printf("\n    %s\n", styled(KN_CYAN, join(commands, fits ? "      " : "\n    ")));
 }
 
 static json_t *exercise_result(const Grade *grade, int number) {

@@ -18,7 +18,7 @@ $(GRADER): $(GRADER_OBJECTS)
 progress check milestone audit stubs costs bench: $(GRADER)
 	@$(GRADER) $@
 
-LOOP := compare
+LOOP := compare hint
 .PHONY: $(LOOP)
 $(LOOP): $(GRADER)
 	@$(GRADER) $@

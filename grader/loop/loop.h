@@ -4,6 +4,7 @@
 #include "../grade.h"
 
 bool compare_command(void);
+bool hint_command(void);
 
 /// Compares and prints, as `make compare` does. Returns whether all that is written agrees.
 bool compare_module(Request request, bool with_costs);

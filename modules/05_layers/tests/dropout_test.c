@@ -9,6 +9,15 @@ static KnTensor *as_masked(const KnTensor *x, float p, KnRandom random) {
     return out;
 }
 
+// Which elements were dropped depends on the draws, so they are emitted as if they had been kept.
+static void emit_as_kept(const KnTensor *out, const KnTensor *x, float p) {
+    KnTensor *kept = copy_of(out);
+    for (int64_t i = 0; i < elements(x->shape); i++)
+        if (get(out, i) == 0)
+            set(kept, i, get(x, i) / (1 - p));
+    emit("out, with the dropped elements put back", kept);
+}
+
 static KnTensor *kernel_result(const KnTensor *x, float p, KnRandom random) {
     KnTensor *out = writable(filled(x->shape, KN_FLOAT32, NAN));
     kn_dropout_cpu(out, x, p, random);
@@ -119,7 +128,7 @@ SEEDED(dropout, "in any layout, element i and its gradient follow draw i") {
     expect_tensor(out, as_masked(x, p, random));
     backward_from(out, upstream);
     expect_tensor(gradient_of(x), as_masked(upstream, p, random));
-    emit("out", out);
+    emit_as_kept(out, x, p);
 }
 
 // dropout_layer
@@ -148,7 +157,8 @@ SEEDED(dropout_layer, "the layer goes by the p and the mode that it has at the t
     KnTensor *x = shown("x", draw_tensor(.shape = draw_shape(0, 1)));
     KnRandom random = kn_get_rng_state();
     kn_set_grad_enabled(recording);
-    KnTensor *out = emit("out", kn_forward(layer, x));
+    KnTensor *out = kn_forward(layer, x);
     kn_set_grad_enabled(true);
     expect_tensor(out, training ? as_masked(x, p, random) : x);
+    emit_as_kept(out, x, training ? p : 0);
 }

@@ -268,12 +268,16 @@ TORCH(flash_forward, "attention", "the kernel's result is PyTorch's") {
     expect_torch(out, "out");
 }
 
+static KnTensor *emit_unless_random(const char *name, KnTensor *t, Problem p) {
+    return p.options.dropout > 0 ? t : emit(name, t);
+}
+
 SEEDED(flash_forward, "the result is plain attention's, with the same weights dropped") {
     Problem p = draw_kernel_problem();
     Call call = forward(p);
     emit("log_sums", call.log_sums);
     expect_tensor(call.out, run(kn_scaled_dot_product_attention, p));
-    emit("out", call.out);
+    emit_unless_random("out", call.out, p);
 }
 
 EXAMPLE(flash_forward, "many tiles on three threads give plain attention's result") {
@@ -350,11 +354,11 @@ static void expect_plain_gradients(Problem p, int wanted, int threads) {
                      p.options};
     backward_from(run(kn_scaled_dot_product_attention, plain), upstream);
     if (grads.v)
-        expect_tensor(emit("grad_v", grads.v), gradient_of(plain.v));
+        expect_tensor(emit_unless_random("grad_v", grads.v, p), gradient_of(plain.v));
     if (grads.k)
-        expect_tensor(emit("grad_k", grads.k), gradient_of(plain.k));
+        expect_tensor(emit_unless_random("grad_k", grads.k, p), gradient_of(plain.k));
     if (grads.q)
-        expect_tensor(emit("grad_q", grads.q), gradient_of(plain.q));
+        expect_tensor(emit_unless_random("grad_q", grads.q, p), gradient_of(plain.q));
 }
 
 EXAMPLE(flash_backward, "many tiles on three threads give plain attention's gradients") {

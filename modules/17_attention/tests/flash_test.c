@@ -103,7 +103,9 @@ SEEDED(flash, "in any layout, one seed gives plain attention's result and gradie
     KnTensor *want = run(kn_scaled_dot_product_attention, plain);
     int64_t plain_draws = (int64_t)(kn_get_rng_state().offset - start.offset);
     kn_set_rng_state(start);
-    KnTensor *out = emit("out", run(kn_flash_attention, flash));
+    KnTensor *out = run(kn_flash_attention, flash);
+    if (flash.options.dropout == 0)
+        emit("out", out);
     expect_tensor(out, want);
     KnTensor *upstream = draw_tensor(.shape = out->shape);
     backward_from(out, upstream);
