@@ -1,7 +1,12 @@
+#define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier): the C library's own switch, for mremap
 #include "heap.h"
 
+#include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
+#include <sys/mman.h>
 
+#include "memory.h"
 #include "unit.h"
 
 #define MB ((size_t)1 << 20)
@@ -21,6 +26,33 @@ START_TEST(neighbours_join_to_serve_another_size) {
     for (int i = 0; i < 3; i++)
         kn_heap_give(blocks[2 * i % 3], 8 * MB);
     ck_assert_ptr_eq(kn_heap_take(30 * MB), blocks[0]);
+}
+
+static bool can_move_pages(void) {
+#ifdef MREMAP_DONTUNMAP
+    void *page = mmap(NULL, MB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return mremap(page, MB, MB, MREMAP_MAYMOVE | MREMAP_DONTUNMAP, NULL) != MAP_FAILED;
+#else
+    return false;
+#endif
+}
+
+// The holes of 40 MB are parted by blocks in use, so the last block needs new addresses.
+START_TEST(a_block_that_fits_no_hole_takes_their_memory) {
+    char *large[3], *small[3];
+    for (int i = 0; i < 3; i++) {
+        large[i] = memset(kn_heap_take(40 * MB), 1, 40 * MB);
+        small[i] = memset(kn_heap_take(MB), 2, MB);
+    }
+    for (int i = 0; i < 3; i++)
+        kn_heap_give(large[i], 40 * MB);
+    int64_t before = kn_peak_resident_bytes();
+    memset(kn_heap_take(100 * MB), 3, 100 * MB);
+    if (can_move_pages())
+        ck_assert_int_lt(kn_peak_resident_bytes() - before, 50 * MB);
+    for (size_t i = 0; i < 3 * MB; i += 4096)
+        ck_assert_int_eq(small[i / MB][i % MB], 2);
+    memset(kn_heap_take(40 * MB), 4, 40 * MB); // a hole without its pages still serves
 }
 
 typedef struct {
@@ -60,5 +92,6 @@ START_TEST(blocks_in_use_never_overlap) {
 void add_tests(TCase *tests) {
     tcase_add_test(tests, a_freed_block_serves_the_next_of_its_size);
     tcase_add_test(tests, neighbours_join_to_serve_another_size);
+    tcase_add_test(tests, a_block_that_fits_no_hole_takes_their_memory);
     tcase_add_test(tests, blocks_in_use_never_overlap);
 }
