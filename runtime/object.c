@@ -56,9 +56,16 @@ static void destroy_dead(void) {
     destroying = false;
 }
 
+// No other thread can reach an object whose only reference is ours, so that needs no atomic step.
+static bool drop_reference(KnObject *object) {
+    if (kn_references(object) == 1)
+        return true;
+    return __atomic_sub_fetch(&object->references, 1, __ATOMIC_ACQ_REL) == 0;
+}
+
 void kn_release(void *object) {
     KnObject *counted = object;
-    if (!counted || __atomic_sub_fetch(&counted->references, 1, __ATOMIC_ACQ_REL) > 0)
+    if (!counted || !drop_reference(counted))
         return;
     counted->next_dead = dead;
     dead = counted;

@@ -51,9 +51,10 @@ KnTensor *kn_raw_map(KnMapOp op, const KnTensor *x, float scalar) {
     return out;
 }
 
-// fmaxf would hide a NaN.
+// fmaxf would hide a NaN. The first choice is one instruction, where a branch would be a guess.
 static float maximum(float a, float b) {
-    return a > b || isnan(a) ? a : b;
+    float larger = a > b ? a : b;
+    return isnan(a) ? a : larger;
 }
 
 static void zip_run(KnZipOp op, const KnIterator *run) {

@@ -103,12 +103,21 @@ KnTensor *kn_raw_index_select(const KnTensor *x, int dim, const KnTensor *index)
     return kn_raw_gather(x, dim, kn_spread_index(index, x->shape, dim));
 }
 
+static void add_row(float *to, const float *from, int64_t n) {
+    for (int64_t i = 0; i < n; i++)
+        to[i] += from[i];
+}
+
 void kn_scatter_add_cpu(KnTensor *out, int dim, const KnTensor *index, const KnTensor *source) {
     KnTensor starts = line_starts(out, dim, index);
     for (KnIterator it = kn_iterate(KN_OPERANDS(&starts, source, index)); kn_next_run(&it);) {
         float *to = it.data[0];
         const float *from = it.data[1];
         const int64_t *indices = it.data[2];
+        if (it.step[0] == 1 && it.step[1] == 1 && it.step[2] == 0) { // index_select's case again
+            add_row(to + jump("scatter_add", out, dim, *indices), from, it.length);
+            continue;
+        }
         for (int64_t i = 0; i < it.length; i++)
             to[i * it.step[0] + jump("scatter_add", out, dim, indices[i * it.step[2]])] +=
                 from[i * it.step[1]];

@@ -58,15 +58,43 @@ static KnLayout layout_of(KnOperands operands) {
     return layout;
 }
 
-KnIterator kn_iterate(KnOperands operands) {
+// The usual case is contiguous operands of one shape. They make one run, and on a small tensor
+// working that out by merging would cost more than the run.
+static bool plan_one_run(KnIterator *it, const KnOperands *operands) {
+    const KnShape *shape = &operands->at[0]->shape;
+    int64_t numel = 1;
+    for (int k = 0; k < operands->count; k++) {
+        const KnTensor *t = operands->at[k];
+        if (t->shape.ndim != shape->ndim)
+            return false;
+        numel = 1;
+        for (int d = shape->ndim - 1; d >= 0; numel *= shape->size[d--])
+            if (t->shape.size[d] != shape->size[d] || t->strides[d] != numel)
+                return false;
+        it->layout.strides[k][0] = 1;
+    }
+    it->layout.count = operands->count;
+    it->layout.shape.ndim = 1;
+    it->layout.shape.size[0] = numel;
+    it->runs = numel > 0;
+    return true;
+}
+
+static void plan_runs(KnIterator *it, KnOperands operands) {
     KnLayout layout = layout_of(operands);
     int64_t numel = kn_numel(layout.shape);
     if (numel == 0)
-        return (KnIterator){.runs = 0};
-    KnIterator it = {.layout = kn_merge_dims(layout)};
+        return;
+    it->layout = kn_merge_dims(layout);
+    it->runs = numel / it->layout.shape.size[it->layout.shape.ndim - 1];
+}
+
+KnIterator kn_iterate(KnOperands operands) {
+    KnIterator it = {.layout.shape.ndim = 1};
+    if (!plan_one_run(&it, &operands))
+        plan_runs(&it, operands);
     int last = it.layout.shape.ndim - 1;
     it.length = it.layout.shape.size[last];
-    it.runs = numel / it.length;
     for (int k = 0; k < operands.count; k++) {
         it.start[k] = kn_data(operands.at[k]);
         it.width[k] = kn_dtype_size(operands.at[k]->dtype);
