@@ -29,3 +29,15 @@ void kn_faster_where_cpu(KnTensor *out, const KnTensor *condition, const KnTenso
                          const KnTensor *b) {
     kn_todo("kn_faster_where_cpu");
 }
+
+// Exercise: cast
+
+void kn_faster_cast_cpu(KnTensor *out, const KnTensor *x) {
+    kn_todo("kn_faster_cast_cpu");
+}
+
+// Exercise: total
+
+void kn_faster_reduce_cpu(KnReduceOp op, KnTensor *out, const KnTensor *x) {
+    kn_todo("kn_faster_reduce_cpu");
+}

@@ -25,3 +25,14 @@ void kn_faster_bce_cpu(KnTensor *out, const KnTensor *logits, const KnTensor *ta
 void kn_faster_compare_cpu(KnCompareOp op, KnTensor *out, const KnTensor *a, const KnTensor *b);
 void kn_faster_where_cpu(KnTensor *out, const KnTensor *condition, const KnTensor *a,
                          const KnTensor *b);
+
+// Exercise: cast
+
+/// Threads share out a cast to float32, unless it is from one of the 16-bit floats.
+void kn_faster_cast_cpu(KnTensor *out, const KnTensor *x);
+
+// Exercise: total
+
+/// Threads share out a sum of a contiguous x that has a single result. It is still added up in
+/// double and rounded once.
+void kn_faster_reduce_cpu(KnReduceOp op, KnTensor *out, const KnTensor *x);

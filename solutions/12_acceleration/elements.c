@@ -87,3 +87,55 @@ void kn_faster_where_cpu(KnTensor *out, const KnTensor *condition, const KnTenso
                  kn_where_cpu(KN_CUT(out, cut, mine), KN_CUT(condition, cut, mine),
                               KN_CUT(a, cut, mine), KN_CUT(b, cut, mine)));
 }
+
+static void cast_on_threads(KnTensor *out, const KnTensor *x) {
+    KnCut cut = kn_choose_cut(out->shape);
+    KN_SHARE_OUT(mine, cut.size, kn_numel(out->shape) / 2 + 1,
+                 kn_cast_cpu(KN_CUT(out, cut, mine), KN_CUT(x, cut, mine)));
+}
+
+// A transposed x becomes floats that lie the same way, and the fast copy turns those.
+static void cast_and_turn(KnTensor *out, const KnTensor *x) {
+    KnScope scope = kn_scope_open();
+    KnTensor *along = kn_raw_transpose(x, -1, -2);
+    KnTensor *floats = kn_empty(along->shape, KN_FLOAT32, KN_CPU);
+    cast_on_threads(floats, along);
+    kn_fast_copy_cpu(out, kn_raw_transpose(floats, -1, -2));
+    kn_scope_close(scope);
+}
+
+// Other casts may fail, which must not happen on a thread.
+void kn_faster_cast_cpu(KnTensor *out, const KnTensor *x) {
+    int last = x->shape.ndim - 1;
+    if (out->dtype != KN_FLOAT32 || x->dtype == KN_FLOAT16 || x->dtype == KN_BFLOAT16)
+        kn_cast_cpu(out, x);
+    else if (last > 0 && x->strides[last] >= KN_LANES && x->strides[last - 1] == 1 &&
+             kn_shape_equal(out->shape, x->shape))
+        cast_and_turn(out, x);
+    else
+        cast_on_threads(out, x);
+}
+
+static void sum_share(double *partials, const float *x, KnRange range) {
+    double sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (int64_t i = range.begin; i < range.end; i++)
+        sum += x[i];
+    partials[kn_thread_number()] = sum;
+}
+
+static float total_of(const float *x, int64_t n) {
+    double *partials = kn_alloc_zeroed(kn_get_num_threads() * sizeof(double)), total = 0;
+    KN_SHARE_OUT(mine, n, (n + 1) / 2, sum_share(partials, x, mine));
+    for (int t = 0; t < kn_get_num_threads(); t++)
+        total += partials[t];
+    kn_free(partials);
+    return (float)total;
+}
+
+void kn_faster_reduce_cpu(KnReduceOp op, KnTensor *out, const KnTensor *x) {
+    if (op == KN_SUM && kn_numel(out->shape) == 1 && kn_is_contiguous(x))
+        *(float *)kn_data(out) = total_of(kn_data(x), kn_numel(x->shape));
+    else
+        kn_fast_reduce_cpu(op, out, x);
+}

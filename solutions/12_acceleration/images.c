@@ -237,7 +237,8 @@ static void add_parameter_gradients(Pieces p, KnTensor *weights, KnTensor *biase
     for (int64_t i = range.begin; i < range.end; i++) {
         KnMatrix grad = result_of(&p, i);
         for (int64_t f = 0; p.bias && f < p.filters; f++)
-            p.bias[i % p.groups * p.filters + f] += kn_sum_floats(kn_element(grad, f, 0), p.positions);
+            p.bias[i % p.groups * p.filters + f] +=
+                kn_sum_floats(kn_element(grad, f, 0), p.positions);
         if (!p.weight)
             continue;
         kn_move_patches(columns, image_of(&p, i), p.channels, p.window, false);
@@ -338,10 +339,39 @@ void kn_fast_max_pool2d_backward_cpu(KnTensor *grad_x, const KnTensor *grad, con
     SHARE_PLANES(grad_x, unpool_slice(PLANES(grad_x), PLANES(grad), PLANES(argmax), window));
 }
 
+// Between `small` and the means of `large`, or if `back` their gradients.
+static void average_halves(float *small, float *large, int64_t lines, int64_t width, bool back) {
+    for (int64_t i = 0; i < lines; i++)
+        for (int64_t j = 0; j < width; j += KN_LANES) {
+            float *upper = large + 4 * i * width + 2 * j, *lower = upper + 2 * width;
+            if (back) {
+                KnVec share = kn_vec_load_part(small + i * width + j, width - j) / 4;
+                store_pairs(upper, share, share, 2 * (width - j));
+                store_pairs(lower, share, share, 2 * (width - j));
+            } else {
+                KnVec taps[4];
+                load_pairs(taps, upper, 2 * (width - j));
+                load_pairs(taps + 2, lower, 2 * (width - j));
+                kn_vec_store_part(small + i * width + j,
+                                  (taps[0] + taps[1] + taps[2] + taps[3]) / 4, width - j);
+            }
+        }
+}
+
+static void average_slice(KnTensor *small, KnTensor *large, KnWindow window, bool back) {
+    if (halves(window.height) && halves(window.width))
+        average_halves(kn_data(small), kn_data(large), kn_count_rows(small, 3), window.width.out,
+                       back);
+    else if (back)
+        kn_avg_pool2d_backward_cpu(large, small, window);
+    else
+        kn_avg_pool2d_cpu(small, large, window);
+}
+
 void kn_fast_avg_pool2d_cpu(KnTensor *out, const KnTensor *x, KnWindow window) {
-    SHARE_PLANES(x, kn_avg_pool2d_cpu(PLANES(out), PLANES(x), window));
+    SHARE_PLANES(x, average_slice(PLANES(out), PLANES(x), window, false));
 }
 
 void kn_fast_avg_pool2d_backward_cpu(KnTensor *grad_x, const KnTensor *grad, KnWindow window) {
-    SHARE_PLANES(grad_x, kn_avg_pool2d_backward_cpu(PLANES(grad_x), PLANES(grad), window));
+    SHARE_PLANES(grad_x, average_slice(PLANES(grad), PLANES(grad_x), window, true));
 }

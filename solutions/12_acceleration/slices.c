@@ -154,9 +154,10 @@ void kn_fast_zip_cpu(KnZipOp op, KnTensor *out, const KnTensor *a, const KnTenso
                  zip_slice(op, KN_CUT(out, cut, mine), KN_CUT(a, cut, mine), KN_CUT(b, cut, mine)));
 }
 
+// It only reads, so an element is little work.
 void kn_fast_reduce_cpu(KnReduceOp op, KnTensor *out, const KnTensor *x) {
     KnCut cut = kn_choose_cut(out->shape);
-    KN_SHARE_OUT(mine, cut.size, kn_numel(x->shape),
+    KN_SHARE_OUT(mine, cut.size, (kn_numel(x->shape) + 1) / 2,
                  kn_reduce_cpu(op, KN_CUT(out, cut, mine), KN_CUT(x, cut, mine)));
 }
 

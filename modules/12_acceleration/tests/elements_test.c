@@ -90,3 +90,42 @@ SEEDED(masks, "both agree with the plain kernels, on a matrix and a row") {
     Twins mixed = {RESULTS(mask)};
     expect_faster(mixed, compare, op, mask, labels, b);
 }
+
+EXAMPLE(cast, "transposed integers become floats in row-major order") {
+    KnTensor *x = shown("x", kn_raw_transpose(ints(KN_SHAPE(2, 2), 1, 2, 3, 4), 0, 1));
+    KnTensor *out = result(x->shape);
+    kn_faster_cast_cpu(out, x);
+    expect_tensor(out, floats(x->shape, 1, 3, 2, 4));
+}
+
+SEEDED(cast, "it agrees with the plain kernel in any layout") {
+    use_device(KN_CPU);
+    static const KnDType dtypes[] = {KN_INT64, KN_UINT8, KN_FLOAT32};
+    KnShape shape = KN_SHAPE(draw_around(KN_LANES), draw_int(1, 3));
+    KnTensor *x = draw_tensor(.shape = shape, .dtype = dtypes[case_number() % 3], .high = 99);
+    x = shown("x", draw_bool() ? column_major(x) : x);
+    KnTensor *out = unwritten(shape, case_number() % 5 ? KN_FLOAT32 : KN_INT64, NO_REPEATS);
+    Twins twins = {RESULTS(out), .must_share = out->dtype == KN_FLOAT32 && elements(shape) > 1};
+    expect_faster(twins, cast, out, x);
+}
+
+EXAMPLE(total, "a small term survives between two large ones, whichever thread has it") {
+    KnTensor *x = shown("x", floats(KN_SHAPE(4), 1e8, 1, -1e8, 2)), *out = result(KN_SHAPE(1));
+    kn_set_num_threads(2);
+    kn_set_parallel_threshold(0);
+    kn_faster_reduce_cpu(KN_SUM, out, x);
+    expect_tensor(out, floats(out->shape, 3));
+}
+
+SEEDED(total, "it agrees with the plain kernel, for one result or several") {
+    use_device(KN_CPU);
+    KnShape shape = KN_SHAPE(draw_int(1, 3), draw_around(KN_LANES));
+    KnTensor *x = draw_tensor(.shape = shape);
+    x = shown("x", case_number() % 4 ? kn_raw_clone(x) : x);
+    KnReduceOp op = case_number() % 7 == 6 ? KN_MAX : KN_SUM;
+    given("op number %d", (int)op);
+    KnTensor *out = result(KN_SHAPE(case_number() % 5 ? 1 : shape.size[0], 1));
+    Twins twins = {RESULTS(out), .tolerance = CLOSE,
+                   .must_share = op == KN_SUM && kn_is_contiguous(x) && elements(shape) > 1};
+    expect_faster(twins, reduce, op, out, x);
+}

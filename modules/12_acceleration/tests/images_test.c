@@ -216,7 +216,12 @@ static void compare_max_pooling(void) {
 }
 
 static void compare_average_pooling(void) {
-    KnWindow window = draw_window(draw_int(1, 4), true);
+    KnWindow window = case_number() % 2 ? draw_near_halving() : draw_window(draw_int(1, 4), true);
+    if (case_number() % 8 == 6) {
+        forget_given();
+        window.height = halving("height", 2);
+        window.width = halving("width", 2 * draw_around(KN_LANES));
+    }
     int64_t batch = draw_int(1, 2), channels = draw_int(1, 2);
     KnTensor *x = input("x", in_shape(batch, channels, window)), *grad_x = result(x->shape);
     KnTensor *out = result(out_shape(batch, channels, window));
