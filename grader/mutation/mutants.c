@@ -95,12 +95,10 @@ static void add_change(Mutants *list, Mutant m, const Token *first, const Token 
     add_mutant(list, m);
 }
 
-// The first token of a call's message, whose wording is free, or NULL.
+// The first token of a failure's message, whose wording is free.
 static const Token *message_of(const Token *call) {
-    if (is_one_of(call, " kn_fail kn_file_error "))
-        return call + 2;
     if (!is_token(call, "kn_require"))
-        return NULL;
+        return call + 2;
     const Token *t = call + 2;
     for (; !is_token(t, ","); t++)
         if (is_one_of(t, " ( [ { "))
@@ -111,14 +109,15 @@ static const Token *message_of(const Token *call) {
 static void mutate_function(Mutants *list, Mutant base) {
     const Token *message = NULL, *message_end = NULL;
     for (const Token *t = base.function.open + 1; t < base.function.close; t++) {
-        if (t == message)
+        if (message && t == message)
             t = message_end;
-        if (message_of(t)) {
+        if (is_token(t + 1, "(") && is_one_of(t, " kn_require kn_fail kn_file_error ")) {
             message = message_of(t);
             message_end = partner_of(t + 1);
         }
-        if (droppable_until(t))
-            add_change(list, base, t, droppable_until(t), ";");
+        const Token *semicolon = droppable_until(t);
+        if (semicolon)
+            add_change(list, base, t, semicolon, ";");
         if (other_token(t))
             add_change(list, base, t, t, other_token(t));
     }
@@ -139,7 +138,7 @@ Mutants find_mutants(const Module *module) {
             continue;
         const Token *tokens = tokenize(read_text(source_file(SOLUTIONS, module, source)));
         for (Definition f = next_definition(tokens); f.first; f = next_definition(f.close + 1))
-            mutate_function(&list, (Mutant){source, f});
+            mutate_function(&list, (Mutant){source, .function = f});
     }
     return list;
 }

@@ -14,7 +14,7 @@ bool is_census(void) {
 }
 
 static uint64_t draw_of(const Mutant *mutant, uint64_t seed) {
-    return kn_random_bits((KnRandom){seed}, strtol(mutant->id, NULL, 16));
+    return kn_random_bits((KnRandom){.seed = seed}, strtol(mutant->id, NULL, 16));
 }
 
 // Those with the lowest draws. So an edit to one line changes the sample by a mutant or two.

@@ -23,7 +23,7 @@ bool is_identifier(const Token *token);
 const char *end_of(const Token *token);
 
 /// The other bracket of a pair, for any of ( ) [ ] { }.
-const Token *partner_of(const Token *bracket);
+__attribute__((returns_nonnull)) const Token *partner_of(const Token *bracket);
 
 typedef struct {
     const Token *first, *name, *open, *close; ///< the last two are the body's braces
