@@ -16,11 +16,11 @@ static const struct {
 };
 
 // A thread of GCC's OpenMP spins for milliseconds before it sleeps. If another program has its
-// partner's core, every kernel then costs that long. 1000 turns still bridge the gap between two
+// partner's core, every kernel then costs that long. 4000 turns still bridge a few small
 // kernels. OpenMP reads this as a program is loaded, so the program cannot set it for itself.
 static void limit_spinning(void) {
     if (!getenv("OMP_WAIT_POLICY"))
-        setenv("GOMP_SPINCOUNT", "1000", false);
+        setenv("GOMP_SPINCOUNT", "4000", false);
 }
 
 int main(int argc, char **argv) {

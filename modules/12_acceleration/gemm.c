@@ -4,6 +4,10 @@
 
 // Exercise: gemm
 
+void kn_gemm_chosen(const KnProduct *p) {
+    kn_todo("kn_gemm_chosen");
+}
+
 void kn_gemm(KnMatrix c, KnMatrix a, KnMatrix b, float alpha, bool accumulate) {
     kn_todo("kn_gemm");
 }
@@ -16,4 +20,9 @@ void kn_parallel_gemm(KnMatrix c, KnMatrix a, KnMatrix b, float alpha, bool accu
 
 void kn_fast_matmul_cpu(KnTensor *out, const KnTensor *a, const KnTensor *b, bool accumulate) {
     kn_todo("kn_fast_matmul_cpu");
+}
+
+void kn_fast_linear_cpu(KnTensor *out, const KnTensor *x, const KnTensor *weight,
+                        const KnTensor *bias) {
+    kn_todo("kn_fast_linear_cpu");
 }

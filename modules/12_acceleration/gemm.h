@@ -5,14 +5,18 @@
 
 #include "kernels.h"
 #include "ladder.h"
+#include "linear.h"
 
 // Exercise: gemm
 
-/// c = alpha a b, or c += alpha a b, on the calling thread, for any strides and any sizes, 0 too.
-/// It allocates nothing, so a kernel may call it on small blocks, from inside a parallel block.
+/// The product, by the rungs that suit it, on the calling thread, for any strides and any sizes, 0
+/// too. It allocates nothing, so a kernel may call it on small blocks, inside a parallel block.
 ///
-/// Where the oriented c has an `across` of 1 and K > 0, the microkernels do all the arithmetic.
-/// So if K <= 8, each element of c is changed once, by the whole sum of its terms.
+/// Where c has an `across` of 1 and K > 0, the microkernels do all the arithmetic. So if K <= 8,
+/// each element of c is changed once, by the whole sum of its terms.
+void kn_gemm_chosen(const KnProduct *p);
+
+/// c = alpha a b, or c += alpha a b: the function above, on the oriented product.
 void kn_gemm(KnMatrix c, KnMatrix a, KnMatrix b, float alpha, bool accumulate);
 
 /// Likewise, on all the threads, as kn_gemm_threads shares it out.
@@ -23,3 +27,7 @@ void kn_parallel_gemm(KnMatrix c, KnMatrix a, KnMatrix b, float alpha, bool accu
 /// The fast twin of kn_matmul_cpu (acceleration.h), by kn_gemm or kn_parallel_gemm. The threads may
 /// share out the batch, or each matrix of it.
 void kn_fast_matmul_cpu(KnTensor *out, const KnTensor *a, const KnTensor *b, bool accumulate);
+
+/// The fast twin of kn_linear_cpu. The bias is not copied into `out`: the sums start from it.
+void kn_fast_linear_cpu(KnTensor *out, const KnTensor *x, const KnTensor *weight,
+                        const KnTensor *bias);

@@ -13,7 +13,8 @@
 // Exercise: loops
 
 /// The same product, turned so that the rows of c are the way to walk it. If c has several rows,
-/// and either one column or down < across, that is cᵀ = bᵀ aᵀ. Otherwise it is `p` as it stands.
+/// and either one column or down < across, that is cᵀ = bᵀ aᵀ. Otherwise it is `p` as it stands,
+/// and so is any product with a bias.
 KnProduct kn_oriented(KnProduct p);
 
 /// to[j * to_step] += weight * from[j * from_step], for j from 0 to n - 1. They do not overlap.
@@ -23,7 +24,7 @@ typedef void KnAddRow(float *to, int64_t to_step, float weight, const float *fro
                       int64_t from_step, int64_t n);
 
 /// The product, a row of c at a time from the top. It clears the row unless `accumulate`, and then
-/// calls `add_row` once for each whole row of b, from the top. K may be 0.
+/// calls `add_row` once for any bias, and once for each whole row of b, from the top. K may be 0.
 void kn_gemm_rows(const KnProduct *p, KnAddRow *add_row);
 
 /// Rung 1: kn_gemm_rows with kn_add_row, on the oriented product. K may be 0.
@@ -38,7 +39,7 @@ typedef struct {
 
 /// Rung 2: cuts M, N and K at the multiples of these sizes, and hands each piece to `next` once, as
 /// views of p's matrices. The pieces go in order of depth, then of rows, then of columns, which
-/// change fastest. Any of M and N may be 0.
+/// change fastest. Only those at depth 0 have a bias. Any of M and N may be 0.
 void kn_gemm_blocks(const KnProduct *p, KnBlocks sizes, KnMultiply *next);
 
 // Exercise: transpose
@@ -57,7 +58,8 @@ KnMatrix kn_pack(float *buffer, KnMatrix m);
 enum { KN_PANEL_DEPTH = 256 };
 
 /// Rung 3, where b is a panel: packs it once, into a local array. Then it hands `next` the product
-/// with that copy for b, KN_TILE_ROWS rows of c at a time from the top.
+/// with that copy for b, once for each *strip*: the KN_TILE_ROWS rows of c from a multiple of that
+/// number on, or as many as are left. The strips may come in any order.
 void kn_gemm_packed(const KnProduct *p, KnMultiply *next);
 
 // Exercise: tile

@@ -42,11 +42,26 @@ KN_INLINE KnMatrix kn_block(KnMatrix m, int64_t i, int64_t j, int64_t rows, int6
 /// address; c overlaps neither a nor b; and M, N and K are at least 1. Unless `accumulate`, c may
 /// hold anything, NaN too. The terms may be added in any order, in float32, and none is skipped for
 /// being 0.
+///
+/// `bias` is NULL or N floats. With one, a b stands for a b + bias in every row: the sums of column
+/// j start from bias[j], and not from 0.
 typedef struct {
     KnMatrix c, a, b;
     float alpha;
     bool accumulate;
+    const float *bias;
 } KnProduct;
+
+/// The product that makes kn_block(p->c, i, j, rows, columns), with the whole of K.
+KN_INLINE KnProduct kn_piece(const KnProduct *p, int64_t i, int64_t j, int64_t rows,
+                             int64_t columns) {
+    return (KnProduct){.c = kn_block(p->c, i, j, rows, columns),
+                       .a = kn_block(p->a, i, 0, rows, p->a.columns),
+                       .b = kn_block(p->b, 0, j, p->b.rows, columns),
+                       .alpha = p->alpha,
+                       .accumulate = p->accumulate,
+                       .bias = p->bias ? p->bias + j : NULL};
+}
 
 /// Any function that carries out a product. A rung cuts its product into smaller ones, and hands
 /// them to one of these.

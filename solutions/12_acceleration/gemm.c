@@ -29,11 +29,24 @@ static void dot_tiles(const KnProduct *p) {
     kn_gemm_blocks(p, (KnBlocks){KN_DOT_ROWS, KN_DOT_COLUMNS, DOT_DEPTH}, kn_gemm_dots);
 }
 
-static void multiply(const KnProduct *p) {
-    int64_t m = p->c.rows, n = p->c.columns, k = p->a.columns, narrow = kn_min(m, n);
-    if (narrow == 0)
+// Each panel means a pass over c, which a shallow last one would not repay. So they are near equal.
+static int64_t panel_depth(int64_t k) {
+    int64_t panels = kn_round_up(k, KN_PANEL_DEPTH) / KN_PANEL_DEPTH;
+    return kn_round_up(k, panels * KN_LANES) / panels;
+}
+
+// Adding up the lanes takes a long K to repay, and a longer one where packing b would be cheap.
+static bool suits_dots(const KnProduct *p) {
+    int64_t m = p->c.rows, n = p->c.columns, k = p->a.columns;
+    return p->a.across == 1 && p->b.down == 1 &&
+           ((m <= NARROW && k >= 8 * m) || (n <= NARROW && k >= 16 * n));
+}
+
+void kn_gemm_chosen(const KnProduct *p) {
+    int64_t m = p->c.rows, n = p->c.columns, k = p->a.columns;
+    if (m == 0 || n == 0)
         return;
-    if (p->a.across == 1 && p->b.down == 1 && narrow <= NARROW && k >= 8 * narrow)
+    if (suits_dots(p))
         kn_gemm_blocks(p, (KnBlocks){BLOCK_ROWS, NARROW, DOT_DEPTH}, dot_tiles);
     else if (p->c.across != 1 || k == 0)
         kn_gemm_loops(p);
@@ -43,17 +56,17 @@ static void multiply(const KnProduct *p) {
         kn_gemm_blocks(p, (KnBlocks){m, KN_TILE_COLUMNS, k * n > L2_FLOATS ? SHALLOW : DEEP},
                        unpacked_tiles);
     else
-        kn_gemm_blocks(p, (KnBlocks){BLOCK_ROWS, KN_TILE_COLUMNS, KN_PANEL_DEPTH}, packed_tiles);
+        kn_gemm_blocks(p, (KnBlocks){BLOCK_ROWS, KN_TILE_COLUMNS, panel_depth(k)}, packed_tiles);
 }
 
 void kn_gemm(KnMatrix c, KnMatrix a, KnMatrix b, float alpha, bool accumulate) {
-    KnProduct p = kn_oriented((KnProduct){c, a, b, alpha, accumulate});
-    multiply(&p);
+    KnProduct p = kn_oriented((KnProduct){c, a, b, alpha, .accumulate = accumulate});
+    kn_gemm_chosen(&p);
 }
 
 void kn_parallel_gemm(KnMatrix c, KnMatrix a, KnMatrix b, float alpha, bool accumulate) {
-    KnProduct p = kn_oriented((KnProduct){c, a, b, alpha, accumulate});
-    kn_gemm_threads(&p, multiply);
+    KnProduct p = kn_oriented((KnProduct){c, a, b, alpha, .accumulate = accumulate});
+    kn_gemm_threads(&p, kn_gemm_chosen);
 }
 
 // Matrix number i of a batch, counted in row-major order.
@@ -113,7 +126,7 @@ void kn_fast_matmul_cpu(KnTensor *out, const KnTensor *a, const KnTensor *b, boo
     if (results == 0)
         return;
     KnProduct first = {matrix_number(out, 0), matrix_number(a, 0), matrix_number(b, 0), 1,
-                       accumulate};
+                       .accumulate = accumulate};
     int64_t count = results / (first.c.rows * first.c.columns);
     if (count == 1 && cuts_depth(&first, threads))
         multiply_by_depth(&first);
@@ -122,4 +135,14 @@ void kn_fast_matmul_cpu(KnTensor *out, const KnTensor *a, const KnTensor *b, boo
                      multiply_batch(out, a, b, accumulate, mine));
     else
         multiply_batch(out, a, b, accumulate, (KnRange){0, count});
+}
+
+void kn_fast_linear_cpu(KnTensor *out, const KnTensor *x, const KnTensor *weight,
+                        const KnTensor *bias) {
+    KnScope scope = kn_scope_open();
+    KnProduct p = {matrix_number(out, 0), matrix_number(x, 0),
+                   kn_transposed(matrix_number(weight, 0)), .alpha = 1};
+    p.bias = bias ? kn_data(kn_raw_contiguous(bias)) : NULL;
+    kn_gemm_threads(&p, kn_gemm_chosen);
+    kn_scope_close(scope);
 }

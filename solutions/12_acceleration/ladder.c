@@ -1,9 +1,9 @@
 #include "ladder.h"
 
 KnProduct kn_oriented(KnProduct p) {
-    if (p.c.rows > 1 && (p.c.columns == 1 || p.c.down < p.c.across))
+    if (!p.bias && p.c.rows > 1 && (p.c.columns == 1 || p.c.down < p.c.across))
         return (KnProduct){kn_transposed(p.c), kn_transposed(p.b), kn_transposed(p.a), p.alpha,
-                           p.accumulate};
+                           .accumulate = p.accumulate};
     return p;
 }
 
@@ -18,6 +18,8 @@ void kn_gemm_rows(const KnProduct *p, KnAddRow *add_row) {
     for (int64_t i = 0; i < c.rows; i++) {
         for (int64_t j = 0; !p->accumulate && j < c.columns; j++)
             *kn_element(c, i, j) = 0;
+        if (p->bias)
+            add_row(kn_element(c, i, 0), c.across, p->alpha, p->bias, 1, c.columns);
         for (int64_t k = 0; k < a.columns; k++)
             add_row(kn_element(c, i, 0), c.across, p->alpha * *kn_element(a, i, k),
                     kn_element(b, k, 0), b.across, c.columns);
@@ -41,6 +43,7 @@ void kn_gemm_blocks(const KnProduct *p, KnBlocks sizes, KnMultiply *next) {
                 piece.c.data = kn_element(c, 0, j);
                 piece.b.data = kn_element(b, 0, j);
                 piece.c.columns = piece.b.columns = kn_min(sizes.columns, c.columns - j);
+                piece.bias = p->bias && k == 0 ? p->bias + j : NULL;
                 next(&piece);
             }
         }
@@ -98,19 +101,42 @@ KnMatrix kn_pack(float *buffer, KnMatrix m) {
     return to;
 }
 
-void kn_gemm_packed(const KnProduct *p, KnMultiply *next) {
-    _Alignas(KnVec) float panel[KN_PANEL_DEPTH * KN_TILE_COLUMNS];
-    KnProduct packed = {p->c, p->a, kn_pack(panel, p->b), p->alpha, p->accumulate};
-    kn_gemm_blocks(&packed, (KnBlocks){KN_TILE_ROWS, KN_TILE_COLUMNS, KN_PANEL_DEPTH}, next);
+// The processor sees the strips go by at a steady step, and fetches c several steps ahead. Past
+// the last strip lie another thread's rows, so the last few go upwards, from the bottom.
+static int64_t strip_at(int64_t turn, int64_t strips) {
+    enum { FETCHED_AHEAD = 16 };
+    int64_t downwards = strips - kn_min(strips / 2, FETCHED_AHEAD);
+    return turn < downwards ? turn : strips - 1 - (turn - downwards);
 }
 
-// Asks for a tile that will be added to, so that it arrives while the sums are worked out.
-KN_INLINE void prefetch_tile(KnMatrix c, int rows, int vectors) {
+void kn_gemm_packed(const KnProduct *p, KnMultiply *next) {
+    _Alignas(KnVec) float panel[KN_PANEL_DEPTH * KN_TILE_COLUMNS];
+    KnProduct strip = *p;
+    strip.b = kn_pack(panel, p->b);
+    int64_t strips = kn_round_up(p->c.rows, KN_TILE_ROWS) / KN_TILE_ROWS;
+    for (int64_t turn = 0; turn < strips; turn++) {
+        int64_t top = strip_at(turn, strips) * KN_TILE_ROWS;
+        strip.c = kn_block(p->c, top, 0, KN_TILE_ROWS, p->c.columns);
+        strip.a = kn_block(p->a, top, 0, KN_TILE_ROWS, p->a.columns);
+        next(&strip);
+    }
+}
+
+// The floats of vector v that lie inside a row of c. Only the last vector can be short.
+KN_INLINE int64_t lanes_inside(KnMatrix c, int64_t v, int vectors) {
+    return v < vectors - 1 ? KN_LANES : c.columns - v * KN_LANES;
+}
+
+KN_INLINE void start_tile(const KnProduct *p, KnVec sums[][KN_TILE_VECTORS], int rows,
+                          int vectors) {
     KN_UNROLL
-    for (int64_t i = 0; i < rows; i++) {
+    for (int64_t v = 0; v < vectors; v++) {
+        KnVec start = {0};
+        if (p->bias)
+            start = kn_vec_load_part(p->bias + v * KN_LANES, lanes_inside(p->c, v, vectors));
         KN_UNROLL
-        for (int64_t v = 0; v < vectors; v++)
-            __builtin_prefetch(c.data + i * c.down + v * KN_LANES, 1);
+        for (int i = 0; i < rows; i++)
+            sums[i][v] = start;
     }
 }
 
@@ -121,7 +147,7 @@ KN_INLINE void store_tile(KnMatrix c, KnVec sums[][KN_TILE_VECTORS], int rows, i
         KN_UNROLL
         for (int64_t v = 0; v < vectors; v++) {
             float *to = c.data + i * c.down + v * KN_LANES;
-            int64_t count = v < vectors - 1 ? KN_LANES : c.columns - v * KN_LANES;
+            int64_t count = lanes_inside(c, v, vectors);
             KnVec scaled = alpha * sums[i][v];
             kn_vec_store_part(to, accumulate ? kn_vec_load_part(to, count) + scaled : scaled,
                               count);
@@ -131,10 +157,9 @@ KN_INLINE void store_tile(KnMatrix c, KnVec sums[][KN_TILE_VECTORS], int rows, i
 
 // `rows` and `vectors` are constants in each copy of this, so `sums` is a set of registers.
 KN_INLINE void tile_of(const KnProduct *p, int rows, int vectors) {
-    const KnMatrix c = p->c, a = p->a, b = p->b;
-    if (p->accumulate)
-        prefetch_tile(c, rows, vectors);
-    KnVec sums[KN_TILE_ROWS][KN_TILE_VECTORS] = {0};
+    const KnMatrix a = p->a, b = p->b;
+    KnVec sums[KN_TILE_ROWS][KN_TILE_VECTORS];
+    start_tile(p, sums, rows, vectors);
     for (int64_t k = 0; k < a.columns; k++) {
         KN_UNROLL
         for (int64_t i = 0; i < rows; i++) {
@@ -147,9 +172,9 @@ KN_INLINE void tile_of(const KnProduct *p, int rows, int vectors) {
     // With a small K the stores are much of the time, so the usual case has a copy that only
     // stores.
     if (p->alpha == 1 && !p->accumulate)
-        store_tile(c, sums, rows, vectors, 1, false);
+        store_tile(p->c, sums, rows, vectors, 1, false);
     else
-        store_tile(c, sums, rows, vectors, p->alpha, p->accumulate);
+        store_tile(p->c, sums, rows, vectors, p->alpha, p->accumulate);
 }
 
 // KN_TILE_VECTORS is 2 or 4, so these are all the widths.
@@ -208,11 +233,12 @@ KN_INLINE void dots_of(const KnProduct *p, int rows) {
         add_dots(sums, p, rows, k, KN_LANES);
     if (rest > 0)
         add_dots(sums, p, rows, whole, rest);
-    KnVec totals = p->alpha * totals_of(sums, rows * KN_DOT_COLUMNS);
+    KnVec totals = totals_of(sums, rows * KN_DOT_COLUMNS);
     for (int64_t i = 0; i < p->c.rows; i++)
         for (int64_t j = 0; j < p->c.columns; j++) {
             float *to = kn_element(p->c, i, j);
-            *to = (p->accumulate ? *to : 0) + totals[(i * KN_DOT_COLUMNS + j) * KN_DOT_ROWS / rows];
+            float sum = totals[(i * KN_DOT_COLUMNS + j) * KN_DOT_ROWS / rows];
+            *to = (p->accumulate ? *to : 0) + p->alpha * (p->bias ? sum + p->bias[j] : sum);
         }
 }
 
@@ -225,16 +251,14 @@ void kn_gemm_dots(const KnProduct *p) {
 
 // The kernels before and after share out rows too, so a thread finds its rows in its own cache.
 // But then every thread packs all of b, which a few rows each do not repay.
-static void multiply_share(KnProduct p, KnMultiply *next) {
-    int64_t m = p.c.rows, n = p.c.columns, k = p.a.columns;
+static void multiply_share(const KnProduct *p, KnMultiply *next) {
+    int64_t m = p->c.rows, n = p->c.columns;
     bool wide = n >= 4 * m || (n > m && m <= 64L * kn_team_size());
     KnRange rows = wide ? (KnRange){0, m} : kn_my_share(m, KN_TILE_ROWS);
     KnRange columns = wide ? kn_my_share(n, KN_LANES) : (KnRange){0, n};
-    p.c = kn_block(p.c, rows.begin, columns.begin, kn_length(rows), kn_length(columns));
-    p.a = kn_block(p.a, rows.begin, 0, p.c.rows, k);
-    p.b = kn_block(p.b, 0, columns.begin, k, p.c.columns);
-    if (p.c.rows > 0 && p.c.columns > 0)
-        next(&p);
+    KnProduct mine = kn_piece(p, rows.begin, columns.begin, kn_length(rows), kn_length(columns));
+    if (mine.c.rows > 0 && mine.c.columns > 0)
+        next(&mine);
 }
 
 void kn_gemm_threads(const KnProduct *p, KnMultiply *next) {
@@ -243,5 +267,5 @@ void kn_gemm_threads(const KnProduct *p, KnMultiply *next) {
         return;
     }
 #pragma omp parallel
-    multiply_share(*p, next);
+    multiply_share(p, next);
 }

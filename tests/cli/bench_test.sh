@@ -89,7 +89,7 @@ echo "$1 spins ${GOMP_SPINCOUNT:-freely}." >>"$0.log"
 END
     chmod +x "$scratch/python"
     unset GOMP_SPINCOUNT OMP_WAIT_POLICY
-    for case in 'UNRELATED=1 1000' 'GOMP_SPINCOUNT=7 7' 'OMP_WAIT_POLICY=active freely'; do
+    for case in 'UNRELATED=1 4000' 'GOMP_SPINCOUNT=7 7' 'OMP_WAIT_POLICY=active freely'; do
         run env "${case% *}" make bench WORK=mlp-1 PEER=1 PEER_PYTHONS="$scratch/python"
         mv "$scratch/python.log" "$output"
         expect_output "-c spins ${case#* }."

@@ -20,6 +20,7 @@ SEEDED(patch_product, "it is the product of the matrix that the tables describe"
     int64_t m = 1 + case_number() % (2 * KN_PATCH_ROWS + 2), k = draw_int(1, 5);
     int64_t n = kn_min(draw_around(KN_LANES), KN_PATCH_COLUMNS);
     KnProduct p = draw_product((Plan){m, n, k, BY_ROWS, BY_ROWS, BY_ROWS});
+    p.bias = NULL;
     KnMatrix data = draw_matrix(1, 2 * REACH + 1, BY_ROWS);
     show_matrix("data", data);
     KnPatches a = {data.data, m, k, .row_at = draw_table("row_at", m, REACH)};

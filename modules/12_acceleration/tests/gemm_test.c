@@ -1,9 +1,15 @@
 #include "products.h"
 
+// Only kn_gemm_chosen takes a bias.
 static void expect_gemm(KnProduct p, bool parallel) {
+    p.bias = parallel ? NULL : p.bias;
+    given("%s", p.bias ? "kn_gemm_chosen" : parallel ? "kn_parallel_gemm" : "kn_gemm");
     Answer answer = answer_to(&p);
     int64_t before = allocated_bytes();
-    (parallel ? kn_parallel_gemm : kn_gemm)(p.c, p.a, p.b, p.alpha, p.accumulate);
+    if (p.bias)
+        kn_gemm_chosen(&p);
+    else
+        (parallel ? kn_parallel_gemm : kn_gemm)(p.c, p.a, p.b, p.alpha, p.accumulate);
     expect(allocated_bytes() == before, "it allocated memory");
     expect_answer(answer);
 }
@@ -23,7 +29,7 @@ EXAMPLE(gemm, "the microkernels add a whole sum to c at once") {
         KnMatrix a = MATRIX(2, 2, 1, 1, 1, 1), c = MATRIX(2, 2, 0x1p24F, 0x1p24F, 0x1p24F, 0x1p24F);
         forget_given();
         expect_gemm((KnProduct){columns / 2 ? kn_transposed(c) : c, a,
-                                columns % 2 ? kn_transposed(a) : a, 1, true},
+                                columns % 2 ? kn_transposed(a) : a, 1, .accumulate = true},
                     false);
     }
 }
@@ -57,7 +63,6 @@ EXAMPLE(gemm, "products too large for one panel or block") {
 SEEDED(gemm, "any sizes and strides, on the calling thread or shared out") {
     for (int parallel = 0; parallel < 2; parallel++) {
         forget_given();
-        given("%s", parallel ? "kn_parallel_gemm" : "kn_gemm");
         int threads = use_case_threads();
         expect_gemm(draw_product(draw_plan()), parallel);
         bool other_threads_were_used = kn_threads_were_used();
@@ -117,4 +122,30 @@ SEEDED(matmul, "a weight's gradient, whose K is long beside its result") {
     given("accumulate = %d", accumulate);
     Twins twins = {RESULTS(out), .tolerance = CLOSE};
     expect_twins(twins, matmul, out, a, b, accumulate);
+}
+
+EXAMPLE(matmul, "a linear layer has a bias for each column") {
+    use_device(KN_CPU);
+    KnTensor *x = shown("x", floats(KN_SHAPE(2, 2), 1, 2, 3, 4));
+    KnTensor *weight = shown("weight", floats(KN_SHAPE(2, 2), 1, 0, 3, -1));
+    KnTensor *out = unwritten(KN_SHAPE(2, 2), KN_FLOAT32, ROW_MAJOR);
+    kn_fast_linear_cpu(out, x, weight, shown("bias", floats(KN_SHAPE(2), 10, 20)));
+    expect_tensor(out, floats(KN_SHAPE(2, 2), 11, 21, 13, 25));
+}
+
+SEEDED(matmul, "linear agrees with the plain kernel") {
+    use_device(KN_CPU);
+    int64_t rows = draw_int(case_number() % 8 != 7, 3), in = draw_int(0, 4);
+    int64_t outputs = draw_int(case_number() % 8 != 5, 3);
+    if (case_number() % 3 == 1)
+        rows = draw_around(KN_TILE_ROWS);
+    if (case_number() % 3 == 2)
+        outputs = draw_around(KN_LANES);
+    KnTensor *x = shown("x", draw_tensor(.shape = KN_SHAPE(rows, in)));
+    KnTensor *weight = shown("weight", draw_tensor(.shape = KN_SHAPE(outputs, in)));
+    KnTensor *bias = draw_int(0, 3) ? shown("bias", draw_tensor(.shape = KN_SHAPE(outputs))) : NULL;
+    KnTensor *out = unwritten(KN_SHAPE(rows, outputs), KN_FLOAT32, ROW_MAJOR);
+    Twins twins = {RESULTS(out), .tolerance = CLOSE,
+                   .must_share = outputs > 0 && in > 0 && rows > KN_TILE_ROWS};
+    expect_twins(twins, linear, out, x, weight, bias);
 }

@@ -80,13 +80,15 @@ static int64_t calls;
 static void watch_row(float *to, int64_t to_step, float weight, const float *from,
                       int64_t from_step, int64_t n) {
     const KnProduct *p = watched;
+    kn_add_row(to, to_step, weight, from, from_step, n);
+    if (p->bias && from == p->bias)
+        return;
     expect(calls < p->c.rows * p->a.columns, "add_row is called more than M × K times");
     long long i = calls / p->a.columns, k = calls % p->a.columns;
     expect(to == kn_element(p->c, i, 0) && from == kn_element(p->b, k, 0) && n == p->c.columns,
            "call %lld of add_row should add the whole of row %lld of b to row %lld of c",
            (long long)calls, k, i);
     calls++;
-    kn_add_row(to, to_step, weight, from, from_step, n);
 }
 
 static Plan draw_small_plan(void) {
@@ -112,7 +114,7 @@ SEEDED(loops, "a product is turned when c is one column, or its columns lie clos
     KnProduct p = draw_product(draw_small_plan());
     Answer answer = answer_to(&p);
     KnProduct got = kn_oriented(p);
-    bool turn = p.c.rows > 1 && (p.c.columns == 1 || p.c.down < p.c.across);
+    bool turn = !p.bias && p.c.rows > 1 && (p.c.columns == 1 || p.c.down < p.c.across);
     expect(same_view(got.c, turn ? kn_transposed(p.c) : p.c), "c should %s",
            turn ? "be transposed" : "stay as it is");
     hint("transposed-but-not-swapped");
@@ -120,7 +122,8 @@ SEEDED(loops, "a product is turned when c is one column, or its columns lie clos
                same_view(got.b, turn ? kn_transposed(p.a) : p.b),
            "the product of the oriented a and b is not the oriented c");
     hint(NULL);
-    expect(got.alpha == p.alpha && got.accumulate == p.accumulate, "alpha or accumulate changed");
+    expect(got.alpha == p.alpha && got.accumulate == p.accumulate && got.bias == p.bias,
+           "alpha, accumulate or the bias changed");
     kn_gemm_loops(&p);
     expect_answer(answer);
 }
@@ -159,13 +162,21 @@ static void expect_blocks(KnProduct p, KnBlocks chosen) {
     int64_t pieces = calls;
     expect_int(pieces, blocks_in(p.c.rows, sizes.rows) * blocks_in(p.c.columns, sizes.columns) *
                            blocks_in(p.a.columns, sizes.depth));
-    if (!p.accumulate && p.a.columns > sizes.depth)
+    if (p.bias)
+        hint("bias-of-a-piece");
+    else if (!p.accumulate && p.a.columns > sizes.depth)
         hint("later-blocks-overwrite");
     expect_answer(answer);
 }
 
 EXAMPLE(blocks, "with a depth of 1, the second piece adds to the first") {
     expect_blocks(two_by_two(), (KnBlocks){2, 2, 1});
+}
+
+EXAMPLE(blocks, "each column gets its own bias, and only once") {
+    KnProduct p = two_by_two();
+    p.bias = MATRIX(1, 2, 100, 200).data;
+    expect_blocks(p, (KnBlocks){1, 1, 1});
 }
 
 SEEDED(blocks, "the pieces cover the product once, in order, and are cut short at its edges") {
@@ -241,13 +252,14 @@ static const float *panel;
 
 static void watch_strip(const KnProduct *piece) {
     const KnProduct *p = watched;
-    long long i = calls++ * KN_TILE_ROWS;
+    int64_t i = 0;
+    while (i < p->c.rows && piece->c.data != kn_element(p->c, i, 0))
+        i += KN_TILE_ROWS;
     expect(i < p->c.rows && same_view(piece->c, kn_block(p->c, i, 0, KN_TILE_ROWS, p->c.columns)) &&
                same_view(piece->a, kn_block(p->a, i, 0, KN_TILE_ROWS, p->a.columns)),
-           "piece %lld should be the rows of c and a from %lld on, up to KN_TILE_ROWS of them",
-           (long long)calls - 1, i);
+           "piece %lld should be the same strip of rows of c and of a", (long long)calls);
     expect(piece->b.data != p->b.data, "`next` was handed b itself, and not the packed copy");
-    if (i == 0) {
+    if (calls++ == 0) {
         expect_packed(piece->b, p->b);
         panel = piece->b.data;
     }
@@ -258,6 +270,8 @@ static void watch_strip(const KnProduct *piece) {
 SEEDED(pack, "a panel is packed once, and serves every strip of rows") {
     Plan plan = draw_small_plan();
     plan.m = draw_around(KN_TILE_ROWS);
+    if (case_number() == SEEDED_CASES - 2)
+        plan.m = 41L * KN_TILE_ROWS - 1;
     if (case_number() == SEEDED_CASES - 1)
         plan = (Plan){1, KN_TILE_COLUMNS, KN_PANEL_DEPTH, .b = BY_ROWS};
     KnProduct p = draw_product(plan);
@@ -266,6 +280,8 @@ SEEDED(pack, "a panel is packed once, and serves every strip of rows") {
     calls = 0;
     int64_t before = allocated_bytes();
     kn_gemm_packed(&p, watch_strip);
+    int64_t pieces = calls;
+    expect_int(pieces, blocks_in(plan.m, KN_TILE_ROWS));
     expect(allocated_bytes() == before, "it allocated memory");
     expect_answer(answer);
 }
@@ -273,6 +289,14 @@ SEEDED(pack, "a panel is packed once, and serves every strip of rows") {
 EXAMPLE(tile, "a tile of 2 by 2") {
     KnProduct p = two_by_two();
     p.b = padded(p.b);
+    expect_product(kn_gemm_tile, p);
+}
+
+EXAMPLE(tile, "the sums of each column start from its bias") {
+    KnProduct p = two_by_two();
+    p.b = padded(p.b);
+    p.bias = MATRIX(1, 2, 100, 200).data;
+    hint("bias-not-read");
     expect_product(kn_gemm_tile, p);
 }
 

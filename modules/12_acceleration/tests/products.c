@@ -59,6 +59,8 @@ KnProduct draw_product(Plan plan) {
     p.b = draw_matrix(plan.k, plan.n, plan.b);
     p.alpha = draw_bool() ? 1 : -0.5F;
     p.accumulate = draw_bool();
+    if (draw_int(0, 2) == 0)
+        p.bias = draw_matrix(1, plan.n, BY_ROWS).data;
     if (!p.accumulate)
         memset(p.c.data, 0xff, span_of(p.c) * sizeof(float));
     return p;
@@ -76,7 +78,7 @@ __attribute__((no_sanitize("address", "undefined"))) void by_definition(const Kn
     KnMatrix c = p->c, a = p->a, b = p->b;
     for (int64_t n = 0; n < c.rows * c.columns; n++) {
         int64_t i = n / c.columns, j = n % c.columns;
-        float sum = 0, *element = c.data + i * c.down + j * c.across;
+        float sum = p->bias ? p->bias[j] : 0, *element = c.data + i * c.down + j * c.across;
         for (int64_t k = 0; k < a.columns; k++)
             sum += a.data[i * a.down + k * a.across] * b.data[k * b.down + j * b.across];
         *element = p->alpha * sum + (p->accumulate ? *element : 0);
@@ -88,6 +90,8 @@ Answer answer_to(const KnProduct *p) {
     show_matrix("b", p->b);
     show_matrix("c", p->c);
     given("alpha = %g, accumulate = %s", p->alpha, p->accumulate ? "true" : "false");
+    if (p->bias)
+        show_matrix("the bias", kn_matrix(p->bias, 1, p->c.columns, p->c.columns, 1));
     KnProduct copy = *p;
     copy.c.data = memcpy(nan_block(span_of(p->c)), p->c.data, span_of(p->c) * sizeof(float));
     by_definition(&copy);

@@ -28,7 +28,7 @@ typedef struct {
     Order c, a, b;
 } Plan;
 
-/// With a drawn alpha and `accumulate`. Unless it accumulates, c holds NaN.
+/// With a drawn alpha, `accumulate` and bias. Unless it accumulates, c holds NaN.
 KnProduct draw_product(Plan plan);
 
 void show_matrix(const char *name, KnMatrix m);
