@@ -21,6 +21,10 @@ enum { FEWEST_MISTAKES = 8 };
 
 static atomic_int failures;
 
+static void skip(const Module *module, const char *claim, const Exercise *exercise) {
+    printf("# not run - %s: %s needs %s\n", module->id, claim, hardware_for(exercise));
+}
+
 // `problem` is NULL if the claim holds.
 static void record(const Module *module, const char *claim, const char *problem) {
     Strings lines = split_lines(problem ? problem : "");
@@ -41,7 +45,7 @@ static const char *describe(Grade *grade, int exercise) {
 
 static const char *find_unexpected(Grade *grade, Verdict expected) {
     for (int i = 0; i < grade->request.module->n_exercises; i++)
-        if (grade->outcomes[i].verdict != expected)
+        if (grade->outcomes[i].verdict != expected && grade->outcomes[i].verdict != NEEDS_GPU)
             return describe(grade, i);
     return NULL;
 }
@@ -65,7 +69,8 @@ static const char *find_missing_tests(const Grade *grade) {
         const char *name = module->exercises[i].name;
         if (!count_tests(grade, name, "example") || !count_tests(grade, name, "seeded"))
             return kn_format("%s needs an EXAMPLE and a SEEDED test", name);
-        if (!grade->emitted[i] || !*read_output(grade->emitted[i]))
+        if (grade->outcomes[i].verdict != NEEDS_GPU &&
+            (!grade->emitted[i] || !*read_output(grade->emitted[i])))
             return kn_format("the seeded cases of %s emit nothing", name);
         claimed += count_tests(grade, name, NULL);
     }
@@ -120,20 +125,22 @@ static const char *find_broken_hints(const Module *module) {
     return problems.count ? join(problems, "\n") : NULL;
 }
 
-static Grade *grade_folder(const Module *module, const char *folder, bool is_mistake) {
+static Grade *grade_folder(const Module *module, const char *folder, bool is_mistake,
+                           const Cuda *cuda) {
     return grade_module((Request){.module = module,
                                   .folder = folder,
                                   .stretch = true,
                                   .seed = kn_option_seed(),
                                   .overlay = is_mistake,
                                   .stop_at_failure = is_mistake,
-                                  .emit = !is_mistake});
+                                  .emit = !is_mistake,
+                                  .cuda = cuda});
 }
 
-static const char *find_miss(const Module *module, Mistake mistake) {
+static const char *find_miss(const Module *module, Mistake mistake, const Cuda *cuda) {
     if (mistake.error)
         return mistake.error;
-    Grade *grade = grade_folder(module, mistake.folder, true);
+    Grade *grade = grade_folder(module, mistake.folder, true, cuda);
     int shown = next_exercise(grade);
     if (shown < 0)
         return "it passes every test";
@@ -153,8 +160,14 @@ typedef struct {
 static void audit_mistake(void *context, int number) {
     const Mistakes *all = context;
     Mistake mistake = apply_mistake(all->module, all->patches.at[number]);
+    const Exercise *on_gpu = mistake.gpu ? &(Exercise){.gpu = mistake.gpu} : NULL;
+    if (on_gpu && !mistake.error && !can_run(chosen_cuda(), on_gpu)) {
+        skip(all->module, kn_format("the mistake %s", mistake.name), on_gpu);
+        return;
+    }
+    // On a GPU, a race or a stray access need not show.
     record(all->module, kn_format("%s is %s, with its hint", mistake.name, mistake.verdict),
-           find_miss(all->module, mistake));
+           find_miss(all->module, mistake, on_gpu ? chosen_cuda() : cuda_emulator()));
 }
 
 // A sample is too small to hold to the module's rate, so it is held to survivors.tsv. One survivor
@@ -178,13 +191,17 @@ static void audit_mutants(const Module *module) {
 }
 
 static void audit_module(const Module *module) {
-    Grade *solution = grade_folder(module, SOLUTIONS, false);
+    Grade *solution = grade_folder(module, SOLUTIONS, false, NULL);
+    for (int i = 0; i < module->n_exercises; i++)
+        if (solution->outcomes[i].verdict == NEEDS_GPU)
+            skip(module, kn_format("the exercise %s", module->exercises[i].name),
+                 &module->exercises[i]);
     record(module, "the solution earns everything", find_unexpected(solution, PASSED));
     record(module, "every kind of test is there", find_missing_tests(solution));
     const char *stubs = temporary_path("");
     write_stubs(module, stubs);
     record(module, "stubs earn nothing",
-           find_unexpected(grade_folder(module, stubs, false), TO_DO));
+           find_unexpected(grade_folder(module, stubs, false, NULL), TO_DO));
     record(module, "every hint is written, used and linked", find_broken_hints(module));
     record(module, "every exercise has its idea and pseudocode", find_broken_steps(module));
     Mistakes mistakes = {module, find_mistakes(module)};

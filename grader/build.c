@@ -10,7 +10,7 @@
 #include "stubs.h"
 #include "wrappers.h"
 
-enum { MAX_UNITS = 400 };
+enum { MAX_UNITS = 600 };
 
 typedef struct {
     Unit unit;
@@ -51,13 +51,21 @@ static Part *add_part(Plan *plan, const char *path, const char *code, Strings in
     if (plan->n_parts == MAX_UNITS)
         die("a program may have %d files", MAX_UNITS);
     Part *part = &plan->parts[plan->n_parts++];
-    part->unit = (Unit){path, code, command_for(&plan->recipe), includes, NULL, NULL};
+    part->unit = (Unit){path, code, command_for(&plan->recipe), includes, NULL, NULL, C};
     return part;
 }
 
 static bool is_stretch_file(const Module *module, const char *source) {
     for (int i = 0; i < module->n_exercises; i++)
         if (!module->exercises[i].stretch && strcmp(module->exercises[i].source, source) == 0)
+            return false;
+    return true;
+}
+
+// Its inline PTX would mean nothing to the emulator.
+static bool is_for_gpu_only(const Module *module, const char *source) {
+    for (int i = 0; i < module->n_exercises; i++)
+        if (!module->exercises[i].gpu && strcmp(module->exercises[i].source, source) == 0)
             return false;
     return true;
 }
@@ -72,6 +80,8 @@ static void add_module(Plan *plan, const Module *module) {
         if (plan->recipe.overlay && !file_exists(path))
             path = source_file(SOLUTIONS, module, source);
         if (!file_exists(path) || (!plan->recipe.stretch && is_stretch_file(module, source)))
+            continue;
+        if (module->cuda && plan->recipe.cuda->emulated && is_for_gpu_only(module, source))
             continue;
         Part *part = add_part(plan, path, read_text(path), includes);
         push_all(&part->unit.command, split_words(kn_option("STUDENT_WARNINGS", "")));
@@ -88,14 +98,20 @@ static void add_files(Plan *plan, Strings paths, Strings includes) {
         add_part(plan, paths.at[i], read_text(paths.at[i]), beside(paths.at[i], includes));
 }
 
-static void compile_part(void *plan, int number) {
-    compile(&((Plan *)plan)->parts[number].unit);
+static void compile_part(void *context, int number) {
+    Plan *plan = context;
+    Unit *unit = &plan->parts[number].unit;
+    if (plan->recipe.cuda)
+        adapt_unit(plan->recipe.cuda, unit);
+    compile(unit);
 }
 
 // Merges objects into one whose only global symbols are those in the file `exports`. So a helper
 // that should have been static can clash with nothing, and a module can replace nothing else.
-static const char *merge(Strings objects, const char *exports, const char *merged) {
+static const char *merge(Strings objects, const char *exports, const char *merged, bool from_nvcc) {
     Strings link = compiler_command("-r -nostdlib");
+    if (from_nvcc) // C++ shares inline functions among files, which a local symbol cannot be
+        push(&link, "-Wl,--force-group-allocation");
     push_all(&link, objects);
     push(&link, kn_format("-o%s", merged));
 #ifdef __APPLE__
@@ -137,7 +153,8 @@ static void seal_module(void *context, int number) {
     const char *exports =
         temporary_file(".txt", exports_of(module_numbered(number), plan->recipe.wrapped));
     const char *merged = temporary_path(".o");
-    plan->seal_errors[number] = merge(objects, exports, merged);
+    plan->seal_errors[number] = merge(
+        objects, exports, merged, module_numbered(number)->cuda && !plan->recipe.cuda->emulated);
     if (!plan->seal_errors[number])
         publish(merged, plan->sealed[number]);
 }
@@ -168,12 +185,18 @@ static const char *link_program(const Plan *plan, const char *path) {
     push_all(&link, split_words(plan->recipe.with_tests ? kn_option("CHECK_LIBRARY", "") : ""));
     push_all(&link, split_words(kn_option("LIBRARIES", "")));
     push(&link, "-rdynamic"); // so that runtime/anomaly.c can name the functions on the stack
+    if (plan->recipe.cuda)
+        push_all(&link, cuda_libraries(plan->recipe.cuda));
     push(&link, kn_format("-o%s", path));
     return run_tool(link);
 }
 
 Program build(Recipe recipe) {
     Plan *plan = kn_alloc_zeroed(sizeof *plan);
+    if (!cuda_modules(recipe.modules))
+        recipe.cuda = NULL;
+    else if (!recipe.cuda)
+        recipe.cuda = chosen_cuda();
     plan->recipe = recipe;
     Strings includes = includes_for(recipe.modules);
     add_part(plan, "kernel_table.c", kernel_table_source(&recipe), includes);
@@ -183,6 +206,8 @@ Program build(Recipe recipe) {
     add_files(plan, find_files("runtime/formats/*.c"), includes);
     if (recipe.release)
         add_files(plan, find_files("runtime/display/*.c"), includes);
+    if (recipe.cuda)
+        add_files(plan, cuda_runtime_files(recipe.cuda), includes);
     push_all(&recipe.includes, includes);
     int first = plan->n_parts;
     add_files(plan, recipe.files, recipe.includes);
@@ -192,7 +217,7 @@ Program build(Recipe recipe) {
         add_part(plan, "wrappers.c", recipe.wrappers, recipe.includes);
     parallel_for(plan->n_parts, compile_part, plan);
 
-    Program program = {.path = temporary_path("")};
+    Program program = {.path = temporary_path(""), .cuda = recipe.cuda};
     diagnose(plan, &program);
     parallel_for(MAX_MODULES, seal_module, plan);
     program.link_messages = link_program(plan, program.path);

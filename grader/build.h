@@ -1,7 +1,7 @@
 /// Links a program from the runtime, a stack of modules and the program's own files.
 #pragma once
 
-#include "course.h"
+#include "cuda.h"
 
 typedef struct {
     bool release;                     ///< optimised, or else under the sanitizers
@@ -16,6 +16,8 @@ typedef struct {
     bool with_tests;      ///< they are tests, which need Check and are never optimised
     Strings wrapped;      ///< functions that their modules define under another name (wrappers.h)
     const char *wrappers; ///< C source that defines them in their place
+
+    const Cuda *cuda; ///< for its CUDA modules; left out, it is chosen_cuda()
 } Recipe;
 
 /// The start of an optimised program, with the kernels that KERNELS asks for.
@@ -39,6 +41,7 @@ typedef struct {
     const char *link_messages;
     Diagnosis *diagnoses; ///< one for each module's file that exists
     int n_diagnoses;
+    const Cuda *cuda; ///< NULL if it has no CUDA module
 } Program;
 
 /// Dies if a file of the course itself does not compile.

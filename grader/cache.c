@@ -10,6 +10,7 @@
 #include <time.h>
 #include <utime.h>
 
+#include "cuda.h"
 #include "formats/file.h"
 #include "options.h"
 #include "process.h"
@@ -17,7 +18,7 @@
 #define CACHE "build/cache"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-enum { TOOL_CPU_SECONDS = 60, TOOL_WALL_SECONDS = 600, DAY = 24 * 60 * 60 };
+enum { TOOL_CPU_SECONDS = 120, TOOL_WALL_SECONDS = 600, DAY = 24 * 60 * 60 };
 
 static char run_folder[] = "build/tmp/XXXXXX";
 
@@ -143,22 +144,38 @@ static uint64_t key_of(const Unit *unit) {
 
 // The compiler reads a copy: the very text that was hashed, away from any headers that lie beside
 // the original. #line keeps the original's name in messages.
-static const char *stage(const Unit *unit) {
+static const char *stage(const Unit *unit, const char *appendix) {
     Strings name = {0};
     for (const char *c = unit->path; *c; c++)
         push(&name, kn_format(strchr("\"\\\n?", *c) ? "\\%03o" : "%c", *c));
     const char *code = unit->code + (starts_with(unit->code, BYTE_ORDER_MARK) ? 3 : 0);
-    return temporary_file(".c", kn_format("#line 1 \"%s\"\n%s\n", join(name, ""), code));
+    return temporary_file(unit->language == CUDA ? ".cu" : ".c",
+                          kn_format("#line 1 \"%s\"\n%s\n%s", join(name, ""), code, appendix));
 }
 
-static bool compile_into(const Unit *unit, const char *object, const char *log) {
+static Strings command_on(const Unit *unit, const char *flags, const char *source,
+                          const char *output) {
     Strings command = {0};
     push_all(&command, unit->command);
     for (int i = 0; i < unit->includes.count; i++)
-        push(&command, kn_format("-iquote%s", unit->includes.at[i]));
-    const char *const rest[] = {"-c", stage(unit), "-o", object};
-    push_all(&command, (Strings){(const char **)rest, 4});
-    return run_logged(command, log);
+        push(&command, kn_format("%s-iquote%s", unit->language == CUDA ? "-Xcompiler=" : "",
+                                 unit->includes.at[i]));
+    push_all(&command, split_words(kn_format("%s %s -o %s", flags, source, output)));
+    return command;
+}
+
+// Kernels are looked for after preprocessing, since one may stand under #if or come from a macro.
+static const char *appendix_for(const Unit *unit) {
+    if (unit->language != EMULATED_CUDA)
+        return "";
+    const char *plain = temporary_path(".i");
+    if (run_tool(command_on(unit, "-E -P -DKN_FINDING_KERNELS", stage(unit, ""), plain)))
+        return "";
+    return kn_format("#line 1 \"(the kernels' starters)\"\n%s", kernel_starters(read_text(plain)));
+}
+
+static bool compile_into(const Unit *unit, const char *object, const char *log) {
+    return run_logged(command_on(unit, "-c", stage(unit, appendix_for(unit)), object), log);
 }
 
 void compile(Unit *unit) {

@@ -23,6 +23,8 @@ const char *run_tool(Strings command);
 /// Moves a finished file into the cache in one step.
 void publish(const char *temporary, const char *path);
 
+typedef enum { C, CUDA, EMULATED_CUDA } Language;
+
 typedef struct {
     const char *path; ///< the name in messages and stack traces
     const char *code;
@@ -31,6 +33,8 @@ typedef struct {
 
     const char *object;   ///< set by compile: the object file, or NULL if it does not compile
     const char *messages; ///< set by compile: the errors and warnings
+
+    Language language;
 } Unit;
 
 /// The folder of `path`, and then `includes`.

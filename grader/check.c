@@ -42,7 +42,7 @@ bool check_command(void) {
     putchar('\n');
     if (kn_option("JSON", NULL))
         write_results(kn_option("JSON", NULL), grades, count);
-    return !failed;
+    return !failed && score_of(grades[0]).exercises > 0; // ONLY may name one that was not run
 }
 
 bool progress_command(void) {

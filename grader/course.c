@@ -109,6 +109,8 @@ static void read_exercises(Module *module, const json_t *list, const char *path)
                            &stretch, "gpu", &exercise->gpu))
             die("%s: exercise %zu: %s", path, i + 1, error.text);
         exercise->stretch = stretch;
+        if (exercise->gpu && !stretch)
+            die("%s: %s needs a GPU, so it must be a stretch exercise", path, exercise->name);
     }
 }
 

@@ -62,6 +62,16 @@ const char *find_sanitizer_report(const char *output) {
     return report;
 }
 
+const char *cuda_tool_summary(const char *output) {
+    const char *mark = "========= ";
+    Strings lines = split_lines(output), kept = {0};
+    for (int i = 0; i < lines.count && kept.count < MESSAGE_LINES; i++)
+        if (starts_with(lines.at[i], mark) && !strstr(lines.at[i], "Host Frame") &&
+            !strstr(lines.at[i], "host backtrace"))
+            push(&kept, shortened(lines.at[i] + strlen(mark), MESSAGE_WIDTH));
+    return join(kept, "\n");
+}
+
 static const char *rest_of_line(const char *text, const char *after) {
     const char *start = strstr(text, after);
     return start ? prefix_of(start + strlen(after), strcspn(start + strlen(after), "\n")) : NULL;
@@ -74,9 +84,10 @@ static const char *meaning_of(const char *kind) {
         {"global-buffer-overflow", "outside a global array"},
         {"heap-use-after-free", "memory that was freed: did its scope close, with no kn_retain?"},
         {"stack-use-after-", "a local variable that is gone"},
-        {"use-after-poison", "a tensor's elements on the guarded device, outside any kernel.\n"
-                             "On a GPU that would crash: use a kn_launch_ function, or "
-                             "kn_device_copy"},
+        {"use-after-poison",
+         "a tensor's elements on the guarded or CUDA device, outside any kernel.\n"
+         "On a GPU that would crash: use a kn_launch_ function, or "
+         "kn_device_copy"},
         {"stack-overflow", "overflowed the stack: is there recursion that goes too deep?"},
         {"SEGV", "used a pointer that is NULL or wild"},
         {"FPE", "divided an integer by zero"},

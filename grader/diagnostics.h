@@ -19,3 +19,6 @@ const char *sanitizer_summary(const char *report);
 /// Each stack trace of a report, cut down to the lines in files under `folder`. It is empty or
 /// starts with a new line.
 const char *student_frames(const char *report, const char *folder);
+
+/// The first error in what compute-sanitizer printed.
+const char *cuda_tool_summary(const char *output);

@@ -26,6 +26,7 @@ const char *verdict_name(Verdict verdict) {
         [NOT_RUN] = "not run",     [PASSED] = "passed", [TO_DO] = "to do",
         [BLOCKED] = "blocked",     [WRONG] = "wrong",   [CRASHED] = "crashed",
         [TIMED_OUT] = "timed out", [LEAKED] = "leaked", [DOES_NOT_COMPILE] = "does not compile",
+        [NEEDS_GPU] = "not run",
     };
     return names[verdict];
 }
@@ -39,6 +40,7 @@ Recipe test_recipe(const Request *request) {
     // Its tests call its faster kernels by name, so one that is wrong fails only its own exercise.
     Recipe recipe = {.modules = module->stack,
                      .with_tests = true,
+                     .cuda = request->cuda,
                      .plain = 1U << module->number,
                      .overlay = request->overlay,
                      .stretch = request->stretch || (request->only && request->only->stretch)};
@@ -55,34 +57,56 @@ Recipe test_recipe(const Request *request) {
 }
 
 static void push_inherited(Strings *command) {
-    Strings names = split_words("PATH LD_LIBRARY_PATH TMPDIR");
+    Strings names = split_words("PATH LD_LIBRARY_PATH TMPDIR CUDA_VISIBLE_DEVICES");
     for (int i = 0; i < names.count; i++)
         if (getenv(names.at[i]))
             push(command, kn_format("%s=%s", names.at[i], getenv(names.at[i])));
 }
 
+static bool is_on_gpu(const Grade *grade) {
+    return grade->program.cuda && !grade->program.cuda->emulated;
+}
+
+// CUDA maps memory into the range that AddressSanitizer would otherwise keep empty.
 Strings test_environment(const Grade *grade, bool symbolize) {
     Strings settings = split_words("OMP_NUM_THREADS=2 OMP_WAIT_POLICY=passive");
-    push(&settings, kn_format(ASAN_OPTIONS ":symbolize=%d", symbolize));
+    push(&settings, kn_format(ASAN_OPTIONS ":symbolize=%d%s", symbolize,
+                              is_on_gpu(grade) ? ":protect_shadow_gap=0" : ""));
+    if (is_on_gpu(grade))
+        push(&settings, "KN_GPU=1");
     push(&settings, kn_format(UBSAN_OPTIONS ":symbolize=%d", symbolize));
     push_all(&settings, grade->request.settings);
     return settings;
 }
 
+// CUDA takes most of a second to start and does not survive a fork, so on a GPU an exercise's tests
+// share one process. A crash there loses what the test had said, so it runs again with forks.
+static Strings gpu_prefix(const Grade *grade, bool may_fork) {
+    const char *tool = grade->program.cuda->tool;
+    if (tool)
+        return split_words(kn_format("KN_NO_FORK=1 KN_CUDA_TOOL=%s compute-sanitizer --tool %s "
+                                     "--report-api-errors no --require-cuda-init no "
+                                     "--print-limit 1 --error-exitcode %d",
+                                     tool, tool, CUDA_TOOL_STATUS));
+    return split_words(may_fork ? "" : "KN_NO_FORK=1");
+}
+
 // One run of the test program. Its environment is ours alone, so that no CK_ or sanitizer
 // variable of the user's can change a grade.
-static TestRun run_program(const Grade *grade, Strings arguments, bool symbolize) {
+static TestRun run_program(const Grade *grade, Strings arguments, bool symbolize, bool may_fork) {
     const char *result = temporary_path(".json"), *output = temporary_path(".out");
     Strings command = split_words("env -i");
     push_inherited(&command);
     push_all(&command, test_environment(grade, symbolize));
+    if (is_on_gpu(grade) && arguments.count)
+        push_all(&command, gpu_prefix(grade, may_fork));
     push(&command, grade->program.path);
     push(&command, result);
     push_all(&command, arguments);
     int status = kn_run(
         (KnCommand){.argv = command.at,
                     .output = output,
-                    .cpu_seconds = OUTER_CPU_SECONDS,
+                    .cpu_seconds = OUTER_CPU_SECONDS * (grade->program.cuda ? GPU_ALLOWANCE : 1),
                     .wall_seconds = arguments.count ? OUTER_WALL_SECONDS : LIMIT_WALL_SECONDS,
                     .file_bytes = (int64_t)OUTER_FILE_MB << 20});
     return (TestRun){status, status == 0 ? json_load_file(result, 0, NULL) : NULL,
@@ -131,9 +155,14 @@ Outcome run_exercise(const Grade *grade, int number, int first) {
     const char *errors = build_errors(grade, exercise);
     if (errors)
         return (Outcome){.verdict = DOES_NOT_COMPILE, .detail = errors};
+    if (!can_run(grade->program.cuda, exercise))
+        return (Outcome){.verdict = NEEDS_GPU};
     if (!grade->tests)
         return grade->before_main;
-    TestRun run = run_program(grade, test_arguments(grade, number, first), false);
+    TestRun run = run_program(grade, test_arguments(grade, number, first), false, false);
+    if (is_on_gpu(grade) && !grade->program.cuda->tool && !run.result &&
+        !strstr(run.output, KN_TODO_PREFIX))
+        run = run_program(grade, test_arguments(grade, number, first), false, true);
     Outcome outcome = judge_run(run, NULL);
     outcome.result = run.result;
     if (outcome.stub)
@@ -157,7 +186,7 @@ static void grade_exercise(void *context, int number) {
     if (grade->request.emit)
         grade->emitted[number] = temporary_path(".tsv");
     grade->outcomes[number] = run_exercise(grade, number, 0);
-    if (grade->outcomes[number].verdict != PASSED)
+    if (grade->outcomes[number].verdict != PASSED && grade->outcomes[number].verdict != NEEDS_GPU)
         grading->failed = true;
 }
 
@@ -166,7 +195,7 @@ Grade *prepare_grade(Request request, Recipe recipe) {
     grade->request = request;
     grade->program = build(recipe);
     if (grade->program.path) {
-        TestRun listing = run_program(grade, (Strings){0}, true);
+        TestRun listing = run_program(grade, (Strings){0}, true, true);
         if (json_is_array(listing.result)) {
             grade->tests = listing.result;
         } else {
@@ -189,7 +218,8 @@ Score score_of(const Grade *grade) {
     Score score = {0};
     const Module *module = grade->request.module;
     for (int i = 0; i < module->n_exercises; i++) {
-        if (!is_graded(&grade->request, &module->exercises[i]))
+        if (!is_graded(&grade->request, &module->exercises[i]) ||
+            grade->outcomes[i].verdict == NEEDS_GPU)
             continue;
         bool passed = grade->outcomes[i].verdict == PASSED;
         score.exercises++;
@@ -201,9 +231,9 @@ Score score_of(const Grade *grade) {
 }
 
 int next_exercise(const Grade *grade) {
-    static const int urgency[] = {
-        [BLOCKED] = 1,   [TO_DO] = 2,  [WRONG] = 3,           [CRASHED] = 3,
-        [TIMED_OUT] = 3, [LEAKED] = 3, [DOES_NOT_COMPILE] = 4};
+    static const int urgency[] = {[BLOCKED] = 1,          [TO_DO] = 2,     [WRONG] = 3,
+                                  [CRASHED] = 3,          [TIMED_OUT] = 3, [LEAKED] = 3,
+                                  [DOES_NOT_COMPILE] = 4, [NEEDS_GPU] = 0};
     int next = -1, highest = 0;
     for (int i = 0; i < grade->request.module->n_exercises; i++) {
         if (urgency[grade->outcomes[i].verdict] > highest) {
@@ -218,7 +248,7 @@ void explain_failure(Grade *grade, int exercise) {
     Outcome *outcome = &grade->outcomes[exercise];
     if (!outcome->has_trace)
         return;
-    TestRun run = run_program(grade, test_arguments(grade, exercise, outcome->test), true);
+    TestRun run = run_program(grade, test_arguments(grade, exercise, outcome->test), true, true);
     Outcome again = judge_run(run, grade->request.folder);
     if (again.verdict == outcome->verdict && again.test == outcome->test)
         outcome->detail = again.detail;

@@ -13,6 +13,7 @@ typedef enum {
     TIMED_OUT,
     LEAKED,
     DOES_NOT_COMPILE,
+    NEEDS_GPU, ///< it was not run, and counts for nothing either way
 } Verdict;
 
 /// "timed out".
@@ -47,6 +48,7 @@ typedef struct {
     bool stop_at_failure; ///< leaves the exercises after the first failed one NOT_RUN
     bool emit;            ///< keeps the seeded cases' outputs
     Strings settings;     ///< NAME=value, for the test program (support/protocol.h)
+    const Cuda *cuda;     ///< as in Recipe
 } Request;
 
 typedef struct {

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "cuda/emulator/emulator.h"
 #include "diagnostics.h"
 #include "process.h"
 #include "support/protocol.h"
@@ -30,8 +31,8 @@ static const char *last_lines(const char *output) {
 // Where the student's own output ends and a report on it begins.
 static const char *find_report(const char *output) {
     const char *report = find_sanitizer_report(output);
-    const char *const marks[] = {MARK, KN_TODO_PREFIX};
-    for (int i = 0; i < 2; i++) {
+    const char *const marks[] = {MARK, KN_TODO_PREFIX, KN_EMULATOR_PREFIX};
+    for (size_t i = 0; i < sizeof marks / sizeof *marks; i++) {
         const char *mark = strstr(output, marks[i]);
         if (mark && mark < report)
             report = mark;
@@ -53,12 +54,25 @@ static Outcome stopped(Verdict verdict, const char *detail) {
     return (Outcome){.verdict = verdict, .detail = detail};
 }
 
+// The line reads "KIND: what happened", and each kind has a hint.
+static Outcome stopped_by_emulator(const char *line) {
+    int length = (int)strcspn(line, ":");
+    const char *what = trimmed(line + length + (line[length] == ':')), *place = strstr(what, "): ");
+    Outcome outcome = stopped(CRASHED, what);
+    if (starts_with(what, "in the kernel ") && place)
+        outcome.detail = kn_format("%.*s):\n%s", (int)(place - what), what, place + strlen("): "));
+    outcome.hint = kn_format("any-%.*s", length, line);
+    return outcome;
+}
+
 static Outcome judge_ending(TestRun run, const char *report) {
     const char *message = text_of(run.result, "message");
     int signal = ending_signal(run);
     if (starts_with(report, KN_TODO_PREFIX))
         return (Outcome){.verdict = TO_DO,
                          .stub = trimmed(split_lines(report).at[0] + strlen(KN_TODO_PREFIX))};
+    if (starts_with(report, KN_EMULATOR_PREFIX))
+        return stopped_by_emulator(split_lines(report).at[0] + strlen(KN_EMULATOR_PREFIX));
     if (message)
         return stopped(json_is_true(json_object_get(run.result, "leaked")) ? LEAKED : WRONG,
                        message);
@@ -85,13 +99,16 @@ Outcome judge_run(TestRun run, const char *folder) {
         return (Outcome){.verdict = PASSED};
     if (run.result && !text_of(run.result, "title"))
         return stopped(WRONG, "this exercise has no tests");
+    if (run.status == CUDA_TOOL_STATUS && strstr(run.output, "========= "))
+        return stopped(CRASHED, cuda_tool_summary(run.output));
     const char *report = find_report(run.output);
     Outcome outcome = judge_ending(run, report);
     outcome.test = number_of(run.result, "test");
     outcome.case_number = number_of(run.result, "case");
     outcome.title = text_of(run.result, "title");
     outcome.given = text_of(run.result, "given");
-    outcome.hint = text_of(run.result, "hint");
+    if (text_of(run.result, "hint"))
+        outcome.hint = text_of(run.result, "hint");
     outcome.printed = last_lines(prefix_of(run.output, (size_t)(report - run.output)));
     outcome.has_trace = !outcome.stub && strstr(report, "#0 ");
     if (text_of(run.result, "file"))

@@ -15,7 +15,8 @@ static const char *argument_of(const char *parameter) {
                      starts_with(parameter, "const ") ? "false" : "true");
 }
 
-static const char *launcher(const char *kernel, const Function *declared, const char *chosen) {
+static const char *launcher(const char *kernel, const Function *declared, const char *chosen,
+                            const char *cuda) {
     Strings parameters = parameters_of(declared), names = {0}, arguments = {0}, tensors = {0};
     for (int i = 0; i < parameters.count; i++) {
         push(&names, name_of(parameters.at[i]));
@@ -25,15 +26,17 @@ static const char *launcher(const char *kernel, const Function *declared, const 
     }
     return kn_format("void kn_launch_%s(%s) {\n"
                      "    static __typeof__(kn_launch_%s) *const kn_table[KN_DEVICE_COUNT] = {\n"
-                     "        [KN_CPU] = %s, [KN_GUARDED] = %s};\n"
+                     "        [KN_CPU] = %s, [KN_GUARDED] = %s, [KN_CUDA] = %s};\n"
                      "    KnLaunch kn_launch = {\"%s\", .n_arguments = kn_observers ? %d : %d,\n"
                      "        .arguments = kn_observers ? (KnArgument[]){%s}\n"
                      "                                  : (KnArgument[]){%s}};\n"
                      "    kn_launch_begin(&kn_launch);\n"
+                     "    if (!kn_table[kn_launch.device])\n"
+                     "        kn_launch_missing(&kn_launch);\n"
                      "    kn_table[kn_launch.device](%s);\n"
                      "    kn_launch_end(&kn_launch);\n"
                      "}\n",
-                     kernel, join(parameters, ", "), kernel, chosen, chosen, kernel,
+                     kernel, join(parameters, ", "), kernel, chosen, chosen, cuda, kernel,
                      arguments.count, tensors.count, join(arguments, ", "), join(tensors, ", "),
                      join(names, ", "));
 }
@@ -49,13 +52,16 @@ static const Function *kernel_function(const Module *module, const char *kernel,
 // A stretch exercise is optional, so its stub must never stand in for a kernel that works.
 static bool is_usable(const Recipe *recipe, const Module *module, const Function *function) {
     const char *folder = recipe->folders[module->number];
+    if (!can_run(recipe->cuda, function->exercise))
+        return false;
     return !function->exercise->stretch ||
            (recipe->stretch && !is_unwritten(module, function, folder ? folder : SOLUTIONS));
 }
 
 // The module's first usable function for the kernel, or NULL. It may name none, one or a list.
-static const Function *replacement(const Recipe *recipe, const Module *module, const char *kernel) {
-    json_t *names = json_object_get(module->replaces, kernel);
+static const Function *first_usable(const Recipe *recipe, const Module *module, const json_t *table,
+                                    const char *kernel) {
+    json_t *names = json_object_get(table, kernel);
     size_t count = json_is_array(names) ? json_array_size(names) : names != NULL;
     for (size_t i = 0; i < count; i++) {
         json_t *name = json_is_array(names) ? json_array_get(names, i) : names;
@@ -72,13 +78,19 @@ static const Function *choose(const Recipe *recipe, const char *kernel, const Mo
         kernel_function(origin, kernel, json_object_get(origin->kernels, kernel));
     ModuleSet replacing = recipe->modules & ~recipe->plain;
     for (const Module *later = origin; (later = next_module(replacing, later));) {
-        const Function *faster = replacement(recipe, later, kernel);
+        const Function *faster = first_usable(recipe, later, later->replaces, kernel);
         if (faster && (recipe->folders[later->number] || !recipe->folders[author->number])) {
             author = later;
             chosen = faster;
         }
     }
     return chosen;
+}
+
+static const char *cuda_entry(const Recipe *recipe, const char *kernel) {
+    const Module *module = next_module(cuda_modules(recipe->modules), NULL);
+    const Function *function = module ? first_usable(recipe, module, module->cuda, kernel) : NULL;
+    return function ? function->name : "NULL";
 }
 
 const char *kernel_table_source(const Recipe *recipe) {
@@ -88,8 +100,9 @@ const char *kernel_table_source(const Recipe *recipe) {
     for (const Module *module = NULL; (module = next_module(recipe->modules, module));) {
         push(&includes, kn_format("#include \"%s.h\"\n", module->name));
         json_object_foreach(module->kernels, kernel, name) {
-            push(&launchers, launcher(kernel, kernel_function(module, kernel, name),
-                                      choose(recipe, kernel, module)->name));
+            push(&launchers,
+                 launcher(kernel, kernel_function(module, kernel, name),
+                          choose(recipe, kernel, module)->name, cuda_entry(recipe, kernel)));
         }
     }
     return kn_format("%s\n%s", join(includes, ""), join(launchers, "\n"));

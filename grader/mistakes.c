@@ -1,5 +1,7 @@
 #include "mistakes.h"
 
+#include <stdlib.h>
+
 #include "cache.h"
 
 typedef struct {
@@ -68,6 +70,8 @@ Mistake apply_mistake(const Module *module, const char *patch_path) {
             add_line(&patching, line);
         else if (starts_with(line, "verdict: "))
             mistake.verdict = line + strlen("verdict: ");
+        else if (starts_with(line, "gpu: "))
+            mistake.gpu = (int)strtol(line + strlen("gpu: "), NULL, 10);
         if (starts_with(line, "--- "))
             patching.source = line + strlen("--- ");
     }

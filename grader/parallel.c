@@ -6,7 +6,14 @@
 #include <unistd.h>
 
 // Each job may be a compiler or a test at its memory limit, and a laptop may have only 4 GB.
-enum { MOST_WORKERS = 4 };
+enum { MOST_WORKERS = 16, LAPTOP_WORKERS = 4 };
+
+static long count_workers(void) {
+    long processors = sysconf(_SC_NPROCESSORS_ONLN);
+    long gigabytes = sysconf(_SC_PHYS_PAGES) / ((1L << 30) / sysconf(_SC_PAGESIZE));
+    long affordable = gigabytes / 4 > LAPTOP_WORKERS ? gigabytes / 4 : LAPTOP_WORKERS;
+    return processors < affordable ? processors : affordable;
+}
 
 typedef struct {
     Job *job;
@@ -29,7 +36,7 @@ static void *work(void *argument) {
 
 void parallel_for(int count, Job *job, void *context) {
     Queue queue = {.job = job, .context = context, .count = count};
-    long workers = in_job ? 1 : sysconf(_SC_NPROCESSORS_ONLN);
+    long workers = in_job ? 1 : count_workers();
     pthread_t helpers[MOST_WORKERS - 1];
     int started = 0;
     while (started + 1 < workers && started + 1 < count && started + 1 < MOST_WORKERS &&

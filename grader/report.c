@@ -38,15 +38,21 @@ static bool is_waiting(Verdict verdict) {
 const char *mark_of(Verdict verdict) {
     if (verdict == PASSED)
         return styled(KN_GREEN, "✓");
+    if (verdict == NEEDS_GPU)
+        return styled(KN_DIM, "-");
     return is_waiting(verdict) || verdict == NOT_RUN ? styled(KN_YELLOW, "·") : styled(KN_RED, "✗");
 }
 
 const char *score_line(const Module *module, Score score) {
-    KnBar bar = kn_bar((double)score.passed / score.exercises, 10);
+    KnBar bar = kn_bar(score.exercises ? (double)score.passed / score.exercises : 0, 10);
     return kn_format("%s %s  %2d of %2d exercises   %3d of %3d points",
                      styled(KN_BOLD, kn_format("%02d %-12s", module->number, module->name)),
                      styled(score.passed == score.exercises ? KN_GREEN : KN_CYAN, bar.text),
                      score.passed, score.exercises, score.points, score.most_points);
+}
+
+static const char *not_run_text(const Exercise *exercise) {
+    return kn_format("not run: it needs %s", hardware_for(exercise));
 }
 
 void print_exercises(const Grade *grade) {
@@ -56,12 +62,19 @@ void print_exercises(const Grade *grade) {
         const Outcome *outcome = &grade->outcomes[i];
         if (outcome->verdict == NOT_RUN)
             continue;
+        if (outcome->verdict == NEEDS_GPU) {
+            printf("  %s %-20s        %s\n", mark_of(NEEDS_GPU), exercise->name,
+                   not_run_text(exercise));
+            continue;
+        }
         printf("  %s %-20s %2d/%-2d  %s%s%s\n", mark_of(outcome->verdict), exercise->name,
                outcome->verdict == PASSED ? exercise->points : 0, exercise->points,
                verdict_name(outcome->verdict),
                outcome->verdict == BLOCKED ? kn_format(" by %s", outcome->stub) : "",
                exercise->stretch ? " (stretch)" : "");
     }
+    if (grade->program.cuda)
+        printf("\n  The kernels ran on %s.\n", cuda_name(grade->program.cuda));
 }
 
 const Module *owner_of(const Module *module, const char *function) {
@@ -173,15 +186,34 @@ static json_t *exercise_result(const Grade *grade, int number) {
                      "visibility", "visible", "extra_data", "verdict", verdict_name(verdict));
 }
 
+// Gradescope would show an exercise with no points as passed, so one that was not run is no test.
+static Strings device_notes(const Grade *grade) {
+    const Module *module = grade->request.module;
+    Strings notes = {0};
+    if (grade->program.cuda)
+        push(&notes,
+             kn_format("%s: the kernels ran on %s", module->id, cuda_name(grade->program.cuda)));
+    for (int i = 0; i < module->n_exercises; i++)
+        if (grade->outcomes[i].verdict == NEEDS_GPU)
+            push(&notes, kn_format("%s: %s: %s", module->id, module->exercises[i].name,
+                                   not_run_text(&module->exercises[i])));
+    return notes;
+}
+
 void write_results(const char *path, Grade *const *grades, int count) {
     json_t *tests = json_array();
+    Strings notes = {0};
     int points = 0;
     for (int g = 0; g < count; g++) {
         points += score_of(grades[g]).points;
         for (int i = 0; i < grades[g]->request.module->n_exercises; i++)
-            if (grades[g]->outcomes[i].verdict != NOT_RUN)
+            if (grades[g]->outcomes[i].verdict != NOT_RUN &&
+                grades[g]->outcomes[i].verdict != NEEDS_GPU)
                 json_array_append_new(tests, exercise_result(grades[g], i));
+        push_all(&notes, device_notes(grades[g]));
     }
     json_t *results = json_pack("{s:i, s:o}", "score", points, "tests", tests);
+    if (notes.count)
+        json_object_set_new(results, "output", json_string(join(notes, "\n")));
     write_text(path, kn_format("%s\n", json_dumps(results, JSON_INDENT(2))));
 }

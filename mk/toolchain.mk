@@ -33,6 +33,8 @@ export KN_CHECK_FLAGS = $(STANDARD) -g -O0 $(SANITIZE) $(NATIVE) $(OPENMP) \
 export KN_RELEASE_FLAGS = $(STANDARD) -O3 -ffp-contract=fast -fno-math-errno $(NATIVE) $(OPENMP) \
 	$(LIBRARY_FLAGS) $(CFLAGS)
 export KN_STUDENT_WARNINGS = -Wall -Wextra -Wno-unused-parameter -Wno-sign-compare
+export KN_EMULATOR_FLAGS = -DKN_EMULATED -Wno-unknown-pragmas -fno-strict-aliasing $(ACCESS_CALLS)
+export KN_NVCC_FLAGS = -O2 -lineinfo
 export KN_LIBRARIES = $(LIBRARIES)
 export KN_CHECK_LIBRARY = $(CHECK_LIBRARY)
 

@@ -6,6 +6,18 @@
 #include "memory.h"
 #include "sanitizer.h"
 
+// The build defines this for a program that links module 19.
+#ifdef KN_WITH_CUDA
+#include "cuda/backend.h"
+#else
+KN_NORETURN static void *no_cuda(void) {
+    kn_fail("cuda", "this program was built without module 19, so it has no such device");
+}
+#define kn_backend_alloc(bytes) no_cuda()
+#define kn_backend_free(block) no_cuda()
+#define kn_cuda_copy(...) no_cuda()
+#endif
+
 // The guarded device's live blocks. It serves the tests, on one thread.
 typedef struct Guard {
     void *block;
@@ -23,6 +35,8 @@ const char *kn_device_name(KnDevice device) {
 }
 
 void *kn_device_alloc(KnDevice device, size_t bytes) {
+    if (device == KN_CUDA)
+        return kn_backend_alloc(bytes);
     void *block = kn_alloc(bytes);
     if (device == KN_GUARDED) {
         guards = kn_memdup(&(Guard){block, bytes, guards}, sizeof(Guard));
@@ -46,7 +60,10 @@ static void drop_guard(const void *block) {
 void kn_device_free(KnDevice device, void *block) {
     if (device == KN_GUARDED)
         drop_guard(block);
-    kn_free(block);
+    if (device != KN_CUDA)
+        kn_free(block);
+    else if (block)
+        kn_backend_free(block);
 }
 
 void kn_device_enter(KnDevice device) {
@@ -62,6 +79,8 @@ void kn_device_leave(KnDevice device) {
 }
 
 static void require_on(KnDevice device, const void *address) {
+    if (device == KN_CUDA) // which checks its own
+        return;
     KnDevice actual = KN_CPU;
     for (const Guard *guard = guards; guard; guard = guard->next)
         if ((uintptr_t)address - (uintptr_t)guard->block < guard->bytes)
@@ -83,9 +102,12 @@ void kn_device_copy(void *to, KnDevice to_device, const void *from, KnDevice fro
     require_on(to_device, to);
     require_on(from_device, from);
     copies++;
-    KnDevice device = to_device == KN_CPU ? from_device : to_device;
+    KnDevice device = from_device == KN_GUARDED ? from_device : to_device;
     kn_device_enter(device);
-    memcpy(to, from, bytes);
+    if (to_device == KN_CUDA || from_device == KN_CUDA)
+        kn_cuda_copy(to, to_device, from, from_device, bytes);
+    else
+        memcpy(to, from, bytes);
     kn_device_leave(device);
     if (to_device == KN_CPU && from_device != KN_CPU)
         reads++;

@@ -81,6 +81,11 @@ void kn_launch_end(const KnLaunch *launch) {
     depth--;
 }
 
+void kn_launch_missing(const KnLaunch *launch) {
+    kn_fail(launch->kernel, "there is no kernel for the %s device; move its tensors to the cpu",
+            kn_device_name(launch->device));
+}
+
 void kn_launch_unwind(void) {
     leave_device();
     depth = 0;

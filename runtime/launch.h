@@ -16,6 +16,7 @@
 #include <stdint.h>
 
 #include "device.h"
+#include "error.h"
 
 typedef struct KnTensor KnTensor;
 
@@ -62,6 +63,9 @@ extern _Thread_local KnObserver *kn_observers;
 /// The launchers call these around the kernel. The first checks the launch and sets its device.
 void kn_launch_begin(KnLaunch *launch);
 void kn_launch_end(const KnLaunch *launch);
+
+/// What a launcher calls when the table has nothing for the device.
+KN_NORETURN void kn_launch_missing(const KnLaunch *launch);
 
 /// For the code that regains control after a fail handler's longjmp, which may have left a kernel.
 void kn_launch_unwind(void);

@@ -123,6 +123,18 @@ static void count_allocation(int64_t bytes) {
         stats.peak_bytes = stats.live_bytes;
 }
 
+void kn_count_allocation(size_t bytes) {
+    lock();
+    count_allocation((int64_t)bytes);
+    unlock();
+}
+
+void kn_count_free(size_t bytes) {
+    lock();
+    stats.live_bytes -= (int64_t)bytes;
+    unlock();
+}
+
 void *kn_alloc(size_t bytes) {
     lock();
     void *block = bytes <= LARGEST_REQUEST ? take_block(bytes) : NULL;

@@ -36,6 +36,10 @@ char *kn_format_list(void *(*allocate)(size_t), const char *format, va_list args
 /// Gives back a block from any function above. NULL is allowed.
 void kn_free(void *block);
 
+/// For a device that has an allocator of its own, so that its blocks are in these counts too.
+void kn_count_allocation(size_t bytes);
+void kn_count_free(size_t bytes);
+
 typedef struct {
     int64_t live_bytes;  ///< allocated and not yet freed
     int64_t peak_bytes;  ///< the most that was live since kn_reset_peak_memory

@@ -98,10 +98,24 @@ __attribute__((no_sanitize("address"))) static void move_bytes(volatile void *to
         ((volatile char *)to)[i] = ((const char *)from)[i];
 }
 
+static void peek(void *to, const KnTensor *t, const void *from, size_t bytes) {
+    if (t->device == KN_CUDA)
+        kn_device_copy(to, KN_CPU, from, KN_CUDA, bytes);
+    else
+        move_bytes(to, from, bytes);
+}
+
+static void poke(const KnTensor *t, void *to, const void *from, size_t bytes) {
+    if (t->device == KN_CUDA)
+        kn_device_copy(to, KN_CUDA, from, KN_CPU, bytes);
+    else
+        move_bytes(to, from, bytes);
+}
+
 double get(const KnTensor *t, int64_t i) {
     KnElement element = {0};
     const void *address = address_of(t, i);
-    move_bytes(&element, address, kn_dtype_size(t->dtype));
+    peek(&element, t, address, kn_dtype_size(t->dtype));
     return kn_load(&element, t->dtype);
 }
 
@@ -111,7 +125,7 @@ static void check_unchanged(Watched *watched) {
                t->offset == was->offset && !memcmp(t->strides, was->strides, sizeof t->strides),
            "the shape, strides, offset or storage of an argument was changed");
     unsigned char *now = kn_alloc(t->storage->bytes);
-    move_bytes(now, t->storage->data, t->storage->bytes);
+    peek(now, t, t->storage->data, t->storage->bytes);
     for (int64_t i = 0, n = watched->writable ? elements(t->shape) : 0; i < n; i++)
         memcpy(watched->bytes + byte_of(t, i), now + byte_of(t, i), kn_dtype_size(t->dtype));
     expect(memcmp(now, watched->bytes, t->storage->bytes) == 0,
@@ -138,7 +152,7 @@ void set(KnTensor *t, int64_t i, double value) {
     KnElement element = {0};
     void *address = address_of(t, i);
     kn_store(&element, t->dtype, value);
-    move_bytes(address, &element, kn_dtype_size(t->dtype));
+    poke(t, address, &element, kn_dtype_size(t->dtype));
     if (watcher_of(t))
         memcpy(watcher_of(t)->bytes + byte_of(t, i), &element, kn_dtype_size(t->dtype));
 }

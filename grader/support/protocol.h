@@ -18,6 +18,9 @@
 ///     KN_OTHER_DRAWS=1 the same inputs, but the default generator has another seed
 ///     KN_DEBUG=1       in this process, with no limits, for a debugger
 ///     KN_METER=file    each case several times, with what it cost on a line of the file
+///     KN_GPU=1         on a real GPU, whose driver takes time and memory of its own
+///     KN_NO_FORK=1     every test in this process, so that CUDA starts only once
+///     KN_CUDA_TOOL=x   under compute-sanitizer, with no limits from within
 #pragma once
 
 #define MARK "kindling: stopped: "
@@ -32,4 +35,6 @@ enum {
     LIMIT_WALL_SECONDS = 20, ///< for one test: a backstop for code that waits without computing
     LIMIT_MEMORY_MB = 256,
     LIMIT_OUTPUT_MB = 1,
+    GPU_ALLOWANCE = 16, ///< on a real GPU, the limits on time and memory are this many times higher
+    CUDA_TOOL_STATUS = 99, ///< compute-sanitizer's exit status if it finds an error
 };

@@ -125,14 +125,14 @@ static bool run_case(void) {
 }
 
 // The counting allocator cannot see plain malloc. LeakSanitizer can, but it is slow, so it is
-// asked only if the heap has changed.
+// asked only if the heap has changed. A GPU's driver has blocks that it cannot account for.
 static void run_cases(void) {
     size_t heap = heap_bytes();
     bool checkable = true;
     for (run.case_number = 0; run.case_number < run.n_cases; run.case_number++)
         if (run.only_case < 0 || run.only_case == run.case_number)
             checkable &= metered(run_case);
-    if (checkable && !is_debugged() && heap_bytes() != heap)
+    if (checkable && !is_debugged() && !kn_option("GPU", NULL) && heap_bytes() != heap)
         expect_no_leak(!finds_lost_blocks(), "memory from malloc was never freed");
 }
 
@@ -181,7 +181,8 @@ static json_t *run_test(int number) {
     Suite *suite = suite_create("kindling");
     suite_add_tcase(suite, test_case);
     SRunner *runner = srunner_create(suite);
-    srunner_set_fork_status(runner, is_debugged() ? CK_NOFORK : CK_FORK);
+    srunner_set_fork_status(runner,
+                            is_debugged() || kn_option("NO_FORK", NULL) ? CK_NOFORK : CK_FORK);
     srunner_run_all(runner, CK_SILENT);
     TestResult **results = srunner_results(runner);
     bool passed = tr_rtype(results[0]) == CK_PASS && note->finished;

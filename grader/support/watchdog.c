@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "internal.h"
+#include "option.h"
 #include "protocol.h"
 #include "sanitizer.h"
 
@@ -15,6 +16,7 @@ enum { TICKS_PER_SECOND = 100 };
 
 static volatile sig_atomic_t ticks_left;
 static volatile sig_atomic_t armed;
+static int allowance = 1;
 
 static void set_timer(int microseconds) {
     struct timeval tick = {.tv_usec = microseconds};
@@ -31,7 +33,7 @@ KN_NORETURN static void stop(const char *line) {
 static void on_tick(int signal) {
     (void)signal;
     struct stat output;
-    if (kn_peak_resident_bytes() >> 20 > LIMIT_MEMORY_MB)
+    if (kn_peak_resident_bytes() >> 20 > (int64_t)LIMIT_MEMORY_MB * allowance)
         stop("\n" MARK_MEMORY "\n");
     if (fstat(STDOUT_FILENO, &output) == 0 && output.st_size > LIMIT_OUTPUT_MB << 20)
         stop("\n" MARK_OUTPUT "\n");
@@ -45,12 +47,12 @@ static void on_exit_call(void) {
 }
 
 void allow_seconds(int seconds) {
-    ticks_left = seconds * TICKS_PER_SECOND;
+    ticks_left = seconds * allowance * TICKS_PER_SECOND;
 }
 
 void arm_watchdog(void) {
     allow_seconds(LIMIT_CASE_SECONDS);
-    armed = !is_debugged();
+    armed = !is_debugged() && !kn_option("CUDA_TOOL", NULL);
     set_timer(armed ? 1000000 / TICKS_PER_SECOND : 0);
 }
 
@@ -64,6 +66,7 @@ __attribute__((constructor(101))) static void install_watchdog(void) {
     setvbuf(stdout, NULL, _IONBF, 0); // what was printed before a crash must not be lost
     sigaction(SIGPROF, &(struct sigaction){.sa_handler = on_tick, .sa_flags = SA_RESTART}, NULL);
     atexit(on_exit_call);
+    allowance = kn_option("GPU", NULL) ? GPU_ALLOWANCE : 1;
     arm_watchdog();
 }
 

@@ -31,6 +31,14 @@ int kn_cuda_multiprocessors(void);
 /// Waits for all the work so far, and fails if any of it did. Like torch.cuda.synchronize.
 void kn_cuda_synchronize(void);
 
+/// How often the host has waited for the device, and how often it has copied to it. A graph can
+/// hold neither.
+typedef struct {
+    int64_t waits, uploads;
+} KnCudaStalls;
+
+KnCudaStalls kn_cuda_stalls(void);
+
 /// The stream, which is a cudaStream_t. NULL on the emulator.
 struct CUstream_st *kn_cuda_stream(void);
 

@@ -1,6 +1,4 @@
-/// The emulator's entry points, which the macros of language.h call. Tests also set its order:
-///
-///     kn_emulator_set_order(KN_BACKWARDS);   // a correct kernel gives the same result
+/// The emulator's entry points, which the macros of language.h call.
 ///
 /// When a kernel breaks a rule, the emulator prints one line and the stack, and ends the program.
 #pragma once
@@ -9,14 +7,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/// That line is this, then the kind of mistake (a heading in grader/hints.md), ": " and the rest.
+/// That line is this, then the kind of mistake (after "any-", a heading in grader/hints.md), ": "
+/// and the rest.
 #define KN_EMULATOR_PREFIX "kindling: emulator: "
-
-/// The order in which blocks, and the threads of a block, take their turns.
-typedef enum { KN_FORWARDS, KN_BACKWARDS } KnThreadOrder;
-
-/// Does nothing on a GPU.
-void kn_emulator_set_order(KnThreadOrder order);
 
 typedef struct {
     unsigned x, y, z;
@@ -42,8 +35,11 @@ uint64_t kn_emulator_shuffle(KnShuffle kind, unsigned mask, uint64_t bits, int l
 /// Checks a read or a write by the code of a .cu file, in a kernel or not.
 void kn_emulator_access(const volatile void *address, size_t bytes, bool write);
 
-/// memmove and memset, checked likewise.
-void *kn_emulator_move(void *to, const void *from, size_t bytes);
+/// Clang's assignment of a struct. One of 8 or 16 bytes is taken for a vector, and must be aligned.
+void *kn_emulator_assign(void *to, const void *from, size_t bytes);
+
+/// memcpy and memset, checked likewise.
+void *kn_emulator_copy(void *to, const void *from, size_t bytes);
 void *kn_emulator_set(void *to, int byte, size_t bytes);
 
 void kn_emulator_begin_atomic(const volatile void *address, size_t bytes);

@@ -30,7 +30,7 @@ KN_HOOK void __asan_storeN(void *address, long bytes) {
 // Clang copies and clears structs with these.
 
 KN_HOOK void *__asan_memcpy(void *to, const void *from, size_t bytes) {
-    return kn_emulator_move(to, from, bytes);
+    return kn_emulator_assign(to, from, bytes);
 }
 
 KN_HOOK void *__asan_memset(void *to, int byte, size_t bytes) {
@@ -39,5 +39,5 @@ KN_HOOK void *__asan_memset(void *to, int byte, size_t bytes) {
 
 #undef memcpy
 #undef memset
-#define memcpy kn_emulator_move
+#define memcpy kn_emulator_copy
 #define memset kn_emulator_set

@@ -41,6 +41,14 @@ static const char *name_of(const Twins *twins, int k) {
     return kn_scope_format("%.*s", (int)strcspn(name, ","), name);
 }
 
+static Tolerance tolerance_for(const Twins *twins, int k) {
+    if (twins->runs == 3 && !twins->unordered)
+        return EXACT;
+    double roundings = twins->runs == 3 ? 2 : 1;
+    return (Tolerance){twins->tolerance.absolute,
+                       twins->tolerance.relative + roundings * twins->rounding[k]};
+}
+
 static void settle_result(Twins *twins, int k, Site site) {
     KnTensor *result = twins->results[k];
     const KnStorage *storage = result->storage;
@@ -53,7 +61,7 @@ static void settle_result(Twins *twins, int k, Site site) {
                                 twins->runs == 2 ? "against the plain kernel's" : "run again");
     if (twins->runs > 1 &&
         memcmp(storage->data, twins->wanted[k]->storage->data, storage->bytes) != 0)
-        check_tensor(site, result, twins->wanted[k], twins->runs == 2 ? twins->tolerance : EXACT);
+        check_tensor(site, result, twins->wanted[k], tolerance_for(twins, k));
     if (twins->runs == 3) {
         emit(name, result);
         return;
@@ -82,12 +90,12 @@ bool next_twin(Twins *twins, Site site) {
     for (int k = 0; k < MOST_RESULTS; k++)
         if (twins->results[k])
             settle_result(twins, k, site);
-    if (twins->runs == 1) {
+    if (twins->runs == 1 && !twins->on_gpu) {
         twins->threads = set_case_threads();
         given("in %s, kn_threads_for gives %d", site.what ? site.what : "the fast kernel",
               twins->threads);
     }
-    if (twins->runs == 2)
+    if (twins->runs == 2 && !twins->on_gpu)
         check_threads(twins, site);
     twins->fast = twins->runs > 0;
     twins->live_before = live_bytes();

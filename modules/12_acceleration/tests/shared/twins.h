@@ -13,7 +13,7 @@
 
 #include "test.h"
 
-enum { MOST_RESULTS = 5 };
+enum { MOST_RESULTS = 5, MOST_INPUTS = 12 };
 
 typedef struct {
     const char *names;               ///< of the results, with ", " between them
@@ -21,8 +21,14 @@ typedef struct {
     Tolerance tolerance;
     bool must_share; ///< there is enough to share out, so given threads it must use them
 
+    // For a twin on a GPU: see module 19's cuda_twins.h.
+    KnTensor *inputs[MOST_INPUTS], *bf16[MOST_INPUTS];
+    bool draws_bf16;
+    bool unordered; ///< its second run need only be within the tolerance of its first
+
     // For next_twin.
-    bool fast, must_tidy;
+    bool fast, must_tidy, on_gpu;
+    double rounding[MOST_RESULTS]; ///< added to the relative tolerance
     int runs, threads;
     int64_t live_before;
     KnTensor *before[MOST_RESULTS], *wanted[MOST_RESULTS];
@@ -30,11 +36,10 @@ typedef struct {
 
 #define RESULTS(...) .names = #__VA_ARGS__, .results = {__VA_ARGS__}
 
-/// Checks the last run and readies the next, or returns false. For twins with other names, or one
-/// that runs on another device and copies its results back:
+/// Checks the last run and readies the next, or returns false. For twins with other names:
 ///
 ///     while (next_twin(&twins, SITE(NULL)))
-///         (twins.fast ? on_the_gpu : kn_zip_cpu)(KN_ADD, out, a, b);
+///         (twins.fast ? my_zip : kn_zip_cpu)(KN_ADD, out, a, b);
 bool next_twin(Twins *twins, Site site);
 
 /// That loop, for kn_NAME_cpu and kn_fast_NAME_cpu, which must also leave nothing allocated.

@@ -1,0 +1,176 @@
+// Watches `__shared__` variables, which here are static ones that a kernel writes. Each byte
+// remembers who last read it and who last wrote it, and when. Two threads race if one reads what
+// the other writes with no barrier in between, whichever of them came first.
+//
+// The compiler leaves out checks that it knows will pass, such as that of the write in `s[i] += x`.
+// So a byte also remembers its value, and a write that was not seen shows as a change.
+#define _GNU_SOURCE // for dladdr
+
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "internal.h"
+#include "sanitizer.h"
+
+// Bytes of UNWRITTEN make a huge float or integer, which no kernel is likely to store.
+enum { MOST_SHARED_BYTES = 48 << 10, UNWRITTEN = 0x7f };
+
+typedef struct {
+    uint64_t time;
+    int thread;
+    bool atomic;
+} Visit;
+
+typedef struct {
+    Visit read, written;
+    bool known;          // no write has been seen since the last read
+    unsigned char value; // at the last read
+} Cell;
+
+typedef struct Variable {
+    KnRegion region;
+    char name[64];
+    bool shared;         // a kernel has been seen to write it
+    bool cleared;        // since then, each block finds it filled with UNWRITTEN
+    uint64_t last_block; // when the last block that used it began
+    struct Variable *next;
+    Cell cells[];
+} Variable;
+
+static Variable *variables; // the most recently used comes first
+static size_t bytes_in_block;
+
+// The clock ticks at each of these events.
+static uint64_t now, block_began, block_synced, warp_synced[MOST_THREADS / WARP];
+
+void kn_shared_begin_block(void) {
+    for (Variable *v = variables; v; v = v->next)
+        if (v->shared && v->last_block == block_began) {
+            memset(v->region.start, UNWRITTEN, v->region.bytes);
+            v->cleared = true;
+        }
+    block_began = block_synced = ++now;
+    bytes_in_block = 0;
+}
+
+void kn_shared_sync_block(void) {
+    block_synced = ++now;
+}
+
+void kn_shared_sync_warp(int warp) {
+    warp_synced[warp] = ++now;
+}
+
+// Whether another thread made the visit, with no barrier since that both have passed.
+static bool is_unordered(Visit visit) {
+    int thread = visit.thread, warp = kn_running_thread / WARP;
+    return visit.time >= block_synced && thread != kn_running_thread &&
+           (thread / WARP != warp || visit.time >= warp_synced[warp]);
+}
+
+KN_NORETURN static void report_race(const Variable *v, const Cell *cell, const char *verb,
+                                    Visit other, const char *others_verb) {
+    kn_emulator_stop(
+        "race", "%s byte %td of the shared %s, which thread %s %s, with no barrier in between",
+        verb, cell - v->cells, v->name, kn_thread_text(other.thread).text, others_verb);
+}
+
+static void note_read(Variable *v, Cell *cell, unsigned char value, Visit visit) {
+    if (is_unordered(cell->written))
+        report_race(v, cell, "read", cell->written, "wrote");
+    bool changed = cell->known && cell->read.time >= block_began && cell->value != value;
+    v->shared |= changed;
+    if (changed && is_unordered(cell->read))
+        report_race(v, cell, "read", cell->read, "has used and that has changed");
+    if (!is_unordered(cell->read))
+        cell->read = visit;
+    cell->value = value;
+    cell->known = true;
+}
+
+static void note_write(Variable *v, Cell *cell, Visit visit) {
+    if (is_unordered(cell->read))
+        report_race(v, cell, "wrote", cell->read, "read");
+    if (is_unordered(cell->written) && cell->written.atomic != visit.atomic)
+        report_race(v, cell, "wrote", cell->written, "wrote");
+    cell->written = visit;
+    cell->known = false;
+    v->shared = true;
+}
+
+static bool is_unwritten(const Variable *v, size_t offset, size_t bytes) {
+    for (size_t i = offset; i < offset + bytes; i++)
+        if (v->cells[i].written.time >= block_began || v->region.start[i] != (char)UNWRITTEN)
+            return false;
+    return v->cleared;
+}
+
+static void count_towards_limit(Variable *v) {
+    if (!v->shared || v->last_block == block_began)
+        return;
+    v->last_block = block_began;
+    bytes_in_block += v->region.bytes;
+    if (bytes_in_block > MOST_SHARED_BYTES)
+        kn_emulator_stop("bad-launch",
+                         "with %s it has %zu bytes of shared memory, over the %d allowed", v->name,
+                         bytes_in_block, MOST_SHARED_BYTES);
+}
+
+static void visit_variable(Variable *v, size_t offset, size_t bytes, KnAccess access) {
+    if (access != KN_WRITE && is_unwritten(v, offset, bytes))
+        kn_emulator_stop(
+            "unwritten-shared",
+            "read byte %zu of the shared %s, which no thread of its block has written yet", offset,
+            v->name);
+    Visit visit = {now, kn_running_thread, access == KN_ATOMIC_UPDATE};
+    for (size_t i = offset; i < offset + bytes; i++)
+        if (access == KN_READ)
+            note_read(v, &v->cells[i], (unsigned char)v->region.start[i], visit);
+        else
+            note_write(v, &v->cells[i], visit);
+    count_towards_limit(v);
+}
+
+// The sanitizer knows the variables that it guards. Any other address in the program's own file is
+// a constant that the compiler made.
+static Variable *discover(uintptr_t address, size_t bytes) {
+    char name[64] = "";
+    void *start = NULL, *pointer = (void *)address; // NOLINT(performance-no-int-to-ptr): it was one
+    size_t size = 0;
+    if (strcmp(__asan_locate_address(pointer, name, sizeof name, &start, &size), "global") != 0) {
+        if (!dladdr(pointer, &(Dl_info){0}))
+            return NULL;
+        start = pointer;
+        size = bytes;
+    }
+    Variable *v = calloc(1, sizeof *v + size * sizeof(Cell));
+    kn_require(v, "emulator", "out of memory");
+    v->region = (KnRegion){start, size};
+    memcpy(v->name, name, sizeof name);
+    return v;
+}
+
+static Variable *take_variable(uintptr_t address) {
+    Variable **link = &variables;
+    while (*link && address - (uintptr_t)(*link)->region.start >= (*link)->region.bytes)
+        link = &(*link)->next;
+    Variable *v = *link;
+    if (v)
+        *link = v->next;
+    return v;
+}
+
+bool kn_check_static(uintptr_t address, size_t bytes, KnAccess access) {
+    Variable *v = take_variable(address);
+    if (!v && !(v = discover(address, bytes)))
+        return false;
+    v->next = variables;
+    variables = v;
+    if (!*v->name)
+        return true;
+    kn_check_inside("array-out-of-bounds", v->region, v->name, address, bytes,
+                    access == KN_READ ? "read" : "wrote");
+    visit_variable(v, address - (uintptr_t)v->region.start, bytes, access);
+    return true;
+}
