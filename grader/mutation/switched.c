@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "../cache.h"
+#include "../diagnostics.h"
 #include "../options.h"
 #include "../parallel.h"
 
@@ -11,14 +12,14 @@
 // With KN_REACHED, a process appends to that file the number of each function's first mutant.
 static const char prelude[] =
     "#include <fcntl.h>\n#include <stdio.h>\n#include <stdlib.h>\n"
-    "static int kn_mutant, kn_log = -1;\n"
+    "static int kn_mutant, kn_reach_log = -1;\n"
     "__attribute__((constructor)) static void kn_choose_mutant(void) {\n"
     "    kn_mutant = getenv(\"KN_MUTANT\") ? atoi(getenv(\"KN_MUTANT\")) : -1;\n"
     "    if (getenv(\"KN_REACHED\"))\n"
-    "        kn_log = open(getenv(\"KN_REACHED\"), O_WRONLY | O_APPEND);\n"
+    "        kn_reach_log = open(getenv(\"KN_REACHED\"), O_WRONLY | O_APPEND);\n"
     "}\n"
     "#define KN_REACH(n) static int kn_seen; \\\n"
-    "    if (kn_log >= 0 && !kn_seen++) dprintf(kn_log, \"%d\\n\", n)\n";
+    "    if (kn_reach_log >= 0 && !kn_seen++) dprintf(kn_reach_log, \"%d\\n\", n)\n";
 
 static const char *between(const char *start, const char *end) {
     return prefix_of(start, (size_t)(end - start));
@@ -92,7 +93,8 @@ static bool drop_refused(Switched *program) {
                 count++;
             }
         if (!file->compiled && count == 0)
-            die("%s does not compile with its mutants:\n%s", file->source, file->messages);
+            die("%s does not compile with its mutants:\n%s", file->source,
+                compiler_summary(file->messages, "error"));
         dropped |= count > 0;
     }
     return dropped;
