@@ -53,8 +53,8 @@ typedef struct {
 } KnProduct;
 
 /// The product that makes kn_block(p->c, i, j, rows, columns), with the whole of K.
-KN_INLINE KnProduct kn_piece(const KnProduct *p, int64_t i, int64_t j, int64_t rows,
-                             int64_t columns) {
+KN_INLINE KnProduct kn_part_of(const KnProduct *p, int64_t i, int64_t j, int64_t rows,
+                               int64_t columns) {
     return (KnProduct){.c = kn_block(p->c, i, j, rows, columns),
                        .a = kn_block(p->a, i, 0, rows, p->a.columns),
                        .b = kn_block(p->b, 0, j, p->b.rows, columns),

@@ -256,7 +256,7 @@ static void multiply_share(const KnProduct *p, KnMultiply *next) {
     bool wide = n >= 4 * m || (n > m && m <= 64L * kn_team_size());
     KnRange rows = wide ? (KnRange){0, m} : kn_my_share(m, KN_TILE_ROWS);
     KnRange columns = wide ? kn_my_share(n, KN_LANES) : (KnRange){0, n};
-    KnProduct mine = kn_piece(p, rows.begin, columns.begin, kn_length(rows), kn_length(columns));
+    KnProduct mine = kn_part_of(p, rows.begin, columns.begin, kn_length(rows), kn_length(columns));
     if (mine.c.rows > 0 && mine.c.columns > 0)
         next(&mine);
 }
