@@ -65,7 +65,7 @@ static const char *gpu_name(int capability) {
 const char *cuda_name(const Cuda *cuda) {
     if (cuda->emulated)
         return "the emulator";
-    return kn_format("%s%s%s", cuda->capability ? gpu_name(cuda->capability) : "CUDA, with no GPU",
+    return kn_format("%s%s%s", cuda->capability ? gpu_name(cuda->capability) : "nothing: there is no GPU",
                      cuda->tool ? ", under compute-sanitizer's " : "",
                      cuda->tool ? cuda->tool : "");
 }
