@@ -4,12 +4,20 @@ static KnTensor *through(KnModule *block, const char *child, KnTensor *x, KnExtr
     return kn_forward_with(kn_get_submodule(block, child), x, extras);
 }
 
-static KnTensor *block_forward(KnModule *self, KnTensor *x, KnExtras extras) {
+// The graph does not keep the first batch norm's result, so this scope is the last to hold it.
+static KnTensor *main_path(KnModule *self, KnTensor *x, KnExtras extras) {
+    KnScope scope = kn_scope_open();
     KnTensor *y = kn_relu(through(self, "bn1", through(self, "conv1", x, extras), extras));
-    y = through(self, "bn2", through(self, "conv2", y, extras), extras);
+    return kn_scope_return(scope, through(self, "bn2", through(self, "conv2", y, extras), extras));
+}
+
+// Likewise the two terms are gone before the last ReLU needs room.
+static KnTensor *block_forward(KnModule *self, KnTensor *x, KnExtras extras) {
+    KnScope scope = kn_scope_open();
+    KnTensor *y = main_path(self, x, extras);
     KnModule *downsample = kn_dict_get(self->children, "downsample");
     KnTensor *shortcut = downsample ? kn_forward_with(downsample, x, extras) : x;
-    return kn_relu(kn_add(y, shortcut));
+    return kn_relu(kn_scope_return(scope, kn_add(y, shortcut)));
 }
 
 // Padded to keep the image's size at stride 1. The batch norm that follows would cancel a bias.
