@@ -73,6 +73,7 @@ void kn_max_pool2d_backward_cuda(KnTensor *grad_x, const KnTensor *grad, const K
 
 // Exercise: conv
 
+/// The bias may be rounded to the dtype of `out` before it is added.
 void kn_conv2d_cuda(KnTensor *out, const KnTensor *x, const KnTensor *weight, const KnTensor *bias,
                     KnConvGeometry geometry);
 

@@ -23,7 +23,7 @@ void kn_cross_entropy_cuda(KnTensor *losses, KnTensor *logsumexps, KnTensor *cou
     kn_todo("kn_cross_entropy_cuda");
 }
 
-// Exercise: cross_entropy_gradient
+// Exercise: logit_gradient
 
 void kn_cross_entropy_backward_cuda(KnTensor *out, const KnTensor *grad, const KnTensor *logsumexps,
                                     const KnTensor *logits, const KnTensor *targets,

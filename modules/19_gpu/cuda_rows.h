@@ -32,7 +32,7 @@ void kn_cross_entropy_cuda(KnTensor *losses, KnTensor *logsumexps, KnTensor *cou
                            const KnTensor *logits, const KnTensor *targets, int64_t ignore_index,
                            float smoothing);
 
-// Exercise: cross_entropy_gradient
+// Exercise: logit_gradient
 
 /// `out` may be the very same tensor as `logits`.
 void kn_cross_entropy_backward_cuda(KnTensor *out, const KnTensor *grad, const KnTensor *logsumexps,

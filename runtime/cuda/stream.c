@@ -37,6 +37,8 @@ void kn_cuda_synchronize(void) {
     stalls.waits++;
     KnFault fault = *kn_cuda_fault();
     *kn_cuda_fault() = (KnFault){0};
+    kn_require(!fault.misfit, "store", "%g does not fit in %s", fault.value,
+               kn_dtype_name(fault.dtype));
     kn_require(!fault.raised, fault.op, "index %lld is out of range for size %lld",
                (long long)fault.index, (long long)fault.size);
 }
