@@ -128,6 +128,14 @@ KN_INLINE void kn_vec_store_part(float *to, KnVec v, int64_t count) {
 #endif
 }
 
+/// Sends for `bytes` bytes that will be read just once, and does not wait for them. They push
+/// little else out of the caches. It is only a hint, so it is harmless at any address.
+KN_INLINE void kn_stream_in(const void *from, int bytes) {
+    KN_UNROLL
+    for (int line = 0; line < bytes; line += 64)
+        __builtin_prefetch((const char *)from + line, 0, 0);
+}
+
 /// Sets n floats.
 KN_INLINE void kn_fill_floats(float *to, float value, int64_t n) {
     for (int64_t i = 0; i < n; i += KN_LANES)

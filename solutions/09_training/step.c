@@ -1,10 +1,17 @@
 #include "step.h"
 
-// Returns the batch's own loss, and adds `share` times its gradient.
-static double backpropagate(KnModule *model, KnBatch batch, KnRecipe recipe, double share) {
+// In a scope of its own, so that the backward pass can free the model's output.
+static KnTensor *loss_of(KnModule *model, KnBatch batch, KnRecipe recipe) {
     KnScope scope = kn_scope_open();
     KnTensor *loss = recipe.loss ? recipe.loss(kn_forward(model, batch.x), batch.y)
                                  : recipe.batch_loss(model, batch, recipe.context);
+    return kn_scope_return(scope, loss);
+}
+
+// Returns the batch's own loss, and adds `share` times its gradient.
+static double backpropagate(KnModule *model, KnBatch batch, KnRecipe recipe, double share) {
+    KnScope scope = kn_scope_open();
+    KnTensor *loss = loss_of(model, batch, recipe);
     kn_backward_with(loss, kn_full_like(loss, share));
     double value = kn_item(loss); // after backward, so that a GPU has work while we wait
     kn_scope_close(scope);

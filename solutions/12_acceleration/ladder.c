@@ -229,8 +229,12 @@ KN_INLINE void add_dots(KnVec *sums, const KnProduct *p, int rows, int64_t k, in
 KN_INLINE void dots_of(const KnProduct *p, int rows) {
     KnVec sums[KN_LANES] = {0};
     int64_t rest = p->a.columns % KN_LANES, whole = p->a.columns - rest;
-    for (int64_t k = 0; k < whole; k += KN_LANES)
+    // In a weight the next tile's columns lie end to end, right after these.
+    const float *next = kn_element(p->b, 0, KN_DOT_COLUMNS);
+    for (int64_t k = 0; k < whole; k += KN_LANES) {
+        kn_stream_in(next + k * KN_DOT_COLUMNS, KN_DOT_COLUMNS * sizeof(KnVec));
         add_dots(sums, p, rows, k, KN_LANES);
+    }
     if (rest > 0)
         add_dots(sums, p, rows, whole, rest);
     KnVec totals = totals_of(sums, rows * KN_DOT_COLUMNS);

@@ -2,6 +2,10 @@
 
 enum { VECTORS = KN_PANEL / KN_LANES };
 
+// With one row, each code is used once and the time goes in waiting for memory. So codes are sent
+// for this many bytes early, which runs on into the next panel, and their scales likewise.
+enum { AHEAD = 4096 };
+
 static float plain_element(const KnInt8Panel *p, int64_t r, int64_t j) {
     int64_t blocks = kn_count_blocks(p->n, p->block);
     float total = p->bias ? p->bias[j] : 0;
@@ -23,6 +27,8 @@ void kn_int8_panel_plain(const KnInt8Panel *p) {
 // Four columns of x against four of the panel. Each vector that is loaded is used several times.
 KN_INLINE void add_step(KnIntVec dots[][VECTORS], int rows, const int8_t *x, int64_t n,
                         const int8_t *w) {
+    if (rows == 1)
+        kn_stream_in(w + AHEAD, 4 * KN_PANEL);
     KnIntVec weights[VECTORS];
     KN_UNROLL
     for (int64_t v = 0; v < VECTORS; v++)
@@ -39,6 +45,8 @@ KN_INLINE void add_step(KnIntVec dots[][VECTORS], int rows, const int8_t *x, int
 // Block b of the rows from `top`: summed as integers, then scaled into the float totals.
 KN_INLINE void add_block(KnVec totals[][VECTORS], const KnInt8Panel *p, int64_t top, int rows,
                          int64_t b, int64_t blocks) {
+    if (rows == 1)
+        kn_stream_in(p->w_scales + (b + 4) * KN_PANEL, KN_PANEL * sizeof(float));
     KnIntVec dots[KN_INT8_ROWS][VECTORS];
     KN_UNROLL
     for (int r = 0; r < rows; r++) {
