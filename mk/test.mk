@@ -13,6 +13,9 @@ $(BUILD)/unit/%.o: %.c $(CONFIG)
 $(UNIT_PROGRAMS): $(BUILD)/unit/%: $(BUILD)/unit/tests/unit/%.o $(UNIT_SHARED)
 	@$(CC) $(UNIT_FLAGS) $^ $(CHECK_LIBRARY) $(LIBRARIES) $(LINK)
 
+# The GPU's allocator is tested on a driver that the test stands in.
+$(BUILD)/unit/cuda_allocator_test: $(BUILD)/unit/runtime/cuda/gpu/allocator.o
+
 .PHONY: test run-tests
 test: setup
 	@$(MAKE) run-tests
@@ -21,4 +24,4 @@ run-tests: $(UNIT_PROGRAMS) $(GRADER)
 	@tests/run $(UNIT_PROGRAMS) $(foreach script,$(wildcard tests/cli/*_test.sh),'sh $(script)') \
 		$(if $(filter 1,$(AUDIT)),'make audit')
 
--include $(wildcard $(BUILD)/unit/*/*.d $(BUILD)/unit/*/*/*.d)
+-include $(wildcard $(BUILD)/unit/*/*.d $(BUILD)/unit/*/*/*.d $(BUILD)/unit/*/*/*/*.d)

@@ -57,6 +57,8 @@ links_libcsv() {
     links csv.h '!csv_strerror(0)' "$csv_include $csv_library"
 }
 
+gpu_capability() { "$(dirname "$0")/probe-cuda" | sed -n 1p; }
+
 have() {
     case $1 in
     compiler) links stdio.h '_Generic(EOF, int: 0)' ;;
@@ -71,6 +73,7 @@ have() {
     gnuplot) gnuplot --version >/dev/null 2>&1 ;;
     python) python3 -c 'import ensurepip, venv' >/dev/null 2>&1 ;;
     cuda) found nvcc ;;
+    gpu) [ "$(gpu_capability)" -ge 75 ] 2>/dev/null ;;
     fashion-mnist) "$(dirname "$0")/fetch-fashion-mnist" --offline >/dev/null 2>&1 ;;
     *) found "$1" ;;
     esac
@@ -98,7 +101,8 @@ describe() {
     openmp) title=OpenMP cost='kernels use one core' apt=libgomp1 dnf=libgomp brew='' ;;
     gnuplot) apt=gnuplot-nox cost='no curves are drawn and no pictures are saved' ;;
     curl) cost='data sets cannot be downloaded' ;;
-    cuda) title=CUDA cost='nothing runs on a GPU' apt='' dnf='' brew='' ;;
+    cuda) title=CUDA cost='module 19 runs on the emulator' apt='' dnf='' brew='' ;;
+    gpu) title=GPU cost='module 19 runs on the emulator' apt='' dnf='' brew='' ;;
     fashion-mnist)
         title=Fashion-MNIST cost='31 MB are downloaded on first use'
         apt=dataset-fashion-mnist dnf='' brew=''

@@ -78,6 +78,16 @@ EXAMPLE(vector_add, "in place, each element is added exactly once") {
     expect_tensor(a, floats(a->shape, 10, 11, 12, 13, 14, 15));
 }
 
+TORCH(vector_add, "add", "the sum matches PyTorch") {
+    use_device(KN_CPU);
+    KnTensor *a = torch_input("a"), *b = torch_input("b");
+    use_device(KN_CUDA);
+    KnTensor *out = unwritten(a->shape, KN_FLOAT32, ROW_MAJOR);
+    kn_vector_add_on(kn_data(out), kn_data(copy_of(a)), kn_data(copy_of(b)), a->shape.size[0], 2,
+                     4);
+    expect_torch(out, "out");
+}
+
 SEEDED(vector_add, "any grid gives the CPU's sum") {
     use_device(KN_CPU);
     int64_t count = draw_int(0, 10 + 50 * case_number());

@@ -46,7 +46,7 @@ static void check_for_kernel(void *start, size_t bytes, KnAccess access) {
     if (block)
         kn_check_inside("out-of-bounds", *block, "a device block", address, bytes, verb_of(access));
     else if (!is_within(address, kn_cuda_fault(), sizeof(KnFault)) &&
-             !kn_check_static(address, bytes, access))
+             !kn_check_static(start, bytes, access))
         report_stray(start, access);
 }
 

@@ -67,7 +67,7 @@ typedef enum { KN_READ, KN_WRITE, KN_ATOMIC_UPDATE } KnAccess;
 
 /// Checks an access if it is to a static variable, which `__shared__` ones are, and otherwise
 /// returns false.
-bool kn_check_static(uintptr_t address, size_t bytes, KnAccess access);
+bool kn_check_static(void *start, size_t bytes, KnAccess access);
 
 /// What orders the accesses of different threads.
 void kn_shared_begin_block(void);

@@ -15,6 +15,7 @@
 
 // Bytes of UNWRITTEN make a huge float or integer, which no kernel is likely to store.
 enum { MOST_SHARED_BYTES = 48 << 10, UNWRITTEN = 0x7f };
+enum { NAME_SIZE = 64, SPACING = 32 }; // the sanitizer starts each variable on such a multiple
 
 typedef struct {
     uint64_t time;
@@ -30,7 +31,7 @@ typedef struct {
 
 typedef struct Variable {
     KnRegion region;
-    char name[64];
+    char name[NAME_SIZE];
     bool shared;         // a kernel has been seen to write it
     bool cleared;        // since then, each block finds it filled with UNWRITTEN
     uint64_t last_block; // when the last block that used it began
@@ -132,28 +133,51 @@ static void visit_variable(Variable *v, size_t offset, size_t bytes, KnAccess ac
     count_towards_limit(v);
 }
 
-// The sanitizer knows the variables that it guards. Any other address in the program's own file is
-// a constant that the compiler made.
-static Variable *discover(uintptr_t address, size_t bytes) {
-    char name[64] = "";
-    void *start = NULL, *pointer = (void *)address; // NOLINT(performance-no-int-to-ptr): it was one
-    size_t size = 0;
-    if (strcmp(__asan_locate_address(pointer, name, sizeof name, &start, &size), "global") != 0) {
-        if (!dladdr(pointer, &(Dl_info){0}))
-            return NULL;
-        start = pointer;
-        size = bytes;
+static bool is_in(KnRegion region, uintptr_t address) {
+    return address - (uintptr_t)region.start < region.bytes;
+}
+
+// Asks the sanitizer for the variable at or near `address`. It may name the next one instead, so
+// this steps back towards the start, and measures a small variable by the poison that follows it.
+static bool locate(char *address, char name[NAME_SIZE], KnRegion *region) {
+    for (char *probe = address - (uintptr_t)address % SPACING;; probe -= SPACING) {
+        void *start = NULL;
+        if (strcmp(__asan_locate_address(probe, name, NAME_SIZE, &start, &region->bytes),
+                   "global") != 0)
+            return false;
+        region->start = start;
+        if (is_in(*region, (uintptr_t)address) || __asan_address_is_poisoned(address))
+            return true;
+        char *end = __asan_region_is_poisoned(address, 2 * (size_t)SPACING);
+        if (end && __asan_address_is_poisoned(probe - 1)) {
+            *region = (KnRegion){probe, (size_t)(end - probe)};
+            memcpy(name, "variable", sizeof "variable");
+            return true;
+        }
     }
-    Variable *v = calloc(1, sizeof *v + size * sizeof(Cell));
+}
+
+// An address in the program's own file that the sanitizer does not know is a constant that the
+// compiler made. It gets no name.
+static Variable *discover(char *address, size_t bytes) {
+    char name[NAME_SIZE] = "";
+    KnRegion region = {0};
+    if (!locate(address, name, &region)) {
+        if (!dladdr(address, &(Dl_info){0}))
+            return NULL;
+        region = (KnRegion){address, bytes};
+        name[0] = '\0';
+    }
+    Variable *v = calloc(1, sizeof *v + region.bytes * sizeof(Cell));
     kn_require(v, "emulator", "out of memory");
-    v->region = (KnRegion){start, size};
+    v->region = region;
     memcpy(v->name, name, sizeof name);
     return v;
 }
 
 static Variable *take_variable(uintptr_t address) {
     Variable **link = &variables;
-    while (*link && address - (uintptr_t)(*link)->region.start >= (*link)->region.bytes)
+    while (*link && !is_in((*link)->region, address))
         link = &(*link)->next;
     Variable *v = *link;
     if (v)
@@ -161,9 +185,12 @@ static Variable *take_variable(uintptr_t address) {
     return v;
 }
 
-bool kn_check_static(uintptr_t address, size_t bytes, KnAccess access) {
+bool kn_check_static(void *start, size_t bytes, KnAccess access) {
+    uintptr_t address = (uintptr_t)start;
     Variable *v = take_variable(address);
-    if (!v && !(v = discover(address, bytes)))
+    if (!v)
+        v = discover(start, bytes);
+    if (!v)
         return false;
     v->next = variables;
     variables = v;
