@@ -90,7 +90,8 @@ static uint64_t case_seed(void) {
 
 static void begin_case(void) {
     bool second = run.test->kind != TEST_EXAMPLE && run.case_number % 2 == 1;
-    expect(is_debugged() || ftruncate(STDOUT_FILENO, 0) == 0, "the tests' output is not a file");
+    bool keeps_output = is_debugged() || kn_option("CUDA_TOOL", NULL); // which reports there
+    expect(keeps_output || ftruncate(STDOUT_FILENO, 0) == 0, "the tests' output is not a file");
     *note = (Note){.line = run.test->line, .case_number = run.case_number};
     append(note->file, sizeof note->file, "%s", run.test->file);
     use_device(second ? KN_GUARDED : KN_CPU);
