@@ -17,8 +17,8 @@ void kn_copy_cuda(KnTensor *out, const KnTensor *source);
 
 // Exercise: formulas
 
-/// One kernel can serve these, the next exercise's and kn_fill_cuda: it loads eight elements of
-/// each input if the walk could be widened and otherwise one, applies a formula, and stores.
+/// The same kernels can serve these and the next exercise's. They load eight elements of each input
+/// if the walk could be widened and otherwise one, apply a formula, and store.
 void kn_map_cuda(KnMapOp op, KnTensor *out, const KnTensor *x, float scalar);
 void kn_zip_cuda(KnZipOp op, KnTensor *out, const KnTensor *a, const KnTensor *b);
 

@@ -14,18 +14,20 @@ KN_C_BEGIN
 
 #include "dropout.h"
 
-enum { KN_WARP = 32, KN_THREADS = 256, KN_BLOCKS_PER_MULTIPROCESSOR = 32 };
+enum { KN_WARP = 32, KN_THREADS = 256, KN_BLOCKS_PER_MULTIPROCESSOR = 64 };
 
 #define KN_FLAT_BLOCK kn_dim3(KN_THREADS, 1, 1)
 
 /// The mask of a shuffle in which all of a warp's lanes take part.
 #define KN_ALL_LANES 0xffffffffU
 
-// Most threads go round once, and to unroll their loop nvcc would first count its turns by
-// dividing.
+/// `#pragma unroll` and its opposite, in a form that a macro can hold. Most threads go round
+/// KN_FOR_GRID once, and to unroll it nvcc would first count its turns by dividing.
 #ifdef __CUDACC__
+#define KN_UNROLLED _Pragma("unroll")
 #define KN_ROLLED _Pragma("unroll 1")
 #else
+#define KN_UNROLLED
 #define KN_ROLLED
 #endif
 

@@ -45,10 +45,11 @@ KnTensor *kn_linear(KnTensor *x, KnTensor *weight, KnTensor *bias) {
 
 // Threads share out a sum's results. With one result for each column, every thread would read every
 // row, though the other kernels leave it only its own. So many rows are first summed in bands.
+// A GPU's reduction makes bands of its own.
 static KnTensor *sum_of_rows(KnTensor *rows) {
     enum { BANDS = 8, MANY = 32 * BANDS };
     int64_t count = rows->shape.size[0], n = rows->shape.size[1];
-    if (count >= MANY && count % BANDS == 0 && kn_is_contiguous(rows)) {
+    if (rows->device != KN_CUDA && count >= MANY && count % BANDS == 0 && kn_is_contiguous(rows)) {
         KnTensor *bands = kn_raw_reshape(rows, KN_SHAPE(BANDS, count / BANDS, n));
         rows = kn_raw_reduce(KN_SUM, bands, KN_DIMS(1), false);
     }

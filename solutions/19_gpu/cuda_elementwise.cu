@@ -45,16 +45,20 @@ static __global__ void copy_kernel(KnWalk walk, int bytes) {
     }
 }
 
+// Widens the walk if it can, and returns the bytes in an item.
+static int widest_item(KnWalk *walk) {
+    int bytes = (int)kn_dtype_size(walk->dtype[0]);
+    return kn_widen(walk, 16 / bytes) ? 16 : bytes;
+}
+
 void kn_copy_cuda(KnTensor *out, const KnTensor *source) {
     KnWalk walk = walk_over(out, source, NULL);
-    int bytes = (int)kn_dtype_size(out->dtype);
-    if (kn_widen(&walk, 16 / bytes))
-        bytes = 16;
+    int bytes = widest_item(&walk);
     KN_LAUNCH(copy_kernel, kn_grid_for(walk.items), KN_FLAT_BLOCK, walk, bytes);
 }
 
-// In the order of how many inputs they have: none, one from CAST on, and two from ZIP on.
-typedef enum { FILL, CAST, MAP, ACTIVATION, ZIP, ACTIVATION_GRAD, BCE } Family;
+// Those from ZIP on have two inputs.
+typedef enum { CAST, MAP, ACTIVATION, ZIP, ACTIVATION_GRAD, BCE } Family;
 
 typedef struct {
     Family family;
@@ -63,36 +67,42 @@ typedef struct {
     bool bf16; // every operand is
 } Formula;
 
-static __device__ __forceinline__ float mapped(KnMapOp op, float x, float scalar) {
+// As in module 02, each choice has its own loop, so that it is made once for all the lanes.
+#define FOR_LANES KN_UNROLLED for (int k = 0; k < lanes; k++)
+
+static __device__ __forceinline__ void map_lanes(KnMapOp op, float *x, float scalar, int lanes) {
     switch (op) {
-    case KN_EXP: return expf(x);
-    case KN_LOG: return logf(x);
-    case KN_SQRT: return sqrtf(x);
-    case KN_POW: return scalar == 2 ? x * x : powf(x, scalar);
-    case KN_ADD_SCALAR: return x + scalar;
-    default: return x * scalar;
+    case KN_EXP: FOR_LANES x[k] = expf(x[k]); break;
+    case KN_LOG: FOR_LANES x[k] = logf(x[k]); break;
+    case KN_SQRT: FOR_LANES x[k] = sqrtf(x[k]); break;
+    case KN_POW: FOR_LANES x[k] = scalar == 2 ? x[k] * x[k] : powf(x[k], scalar); break;
+    case KN_ADD_SCALAR: FOR_LANES x[k] += scalar; break;
+    case KN_MUL_SCALAR: FOR_LANES x[k] *= scalar; break;
     }
 }
 
-static __device__ __forceinline__ float zipped(KnZipOp op, float a, float b) {
+static __device__ __forceinline__ void zip_lanes(KnZipOp op, float *a, const float *b, int lanes) {
     switch (op) {
-    case KN_ADD: return a + b;
-    case KN_SUB: return a - b;
-    case KN_MUL: return a * b;
-    case KN_DIV: return a / b;
-    default: return isnan(a) || a > b ? a : b;
+    case KN_ADD: FOR_LANES a[k] += b[k]; break;
+    case KN_SUB: FOR_LANES a[k] -= b[k]; break;
+    case KN_MUL: FOR_LANES a[k] *= b[k]; break;
+    case KN_DIV: FOR_LANES a[k] /= b[k]; break;
+    case KN_MAXIMUM: FOR_LANES a[k] = isnan(a[k]) || a[k] > b[k] ? a[k] : b[k]; break;
     }
 }
 
-static __device__ __forceinline__ float evaluate(Formula f, float a, float b) {
+// Leaves the results in `a`. `lanes` is a constant, 1 or 8, so that the arrays stay in registers.
+static __device__ __forceinline__ void evaluate(Formula f, float *a, const float *b, int lanes) {
+    KnActivation activation = (KnActivation)f.op;
     switch (f.family) {
-    case FILL: return f.scalar;
-    case CAST: return a;
-    case MAP: return mapped((KnMapOp)f.op, a, f.scalar);
-    case ACTIVATION: return kn_activation_formula((KnActivation)f.op, a, f.bf16);
-    case ZIP: return zipped((KnZipOp)f.op, a, b);
-    case ACTIVATION_GRAD: return kn_activation_grad_formula((KnActivation)f.op, a, b, f.bf16);
-    default: return ((a < 0 ? 0 : a) - a * b) + log1pf(expf(-fabsf(a)));
+    case CAST: break;
+    case MAP: map_lanes((KnMapOp)f.op, a, f.scalar, lanes); break;
+    case ZIP: zip_lanes((KnZipOp)f.op, a, b, lanes); break;
+    case ACTIVATION: FOR_LANES a[k] = kn_activation_formula(activation, a[k], f.bf16); break;
+    case ACTIVATION_GRAD:
+        FOR_LANES a[k] = kn_activation_grad_formula(activation, a[k], b[k], f.bf16);
+        break;
+    case BCE: FOR_LANES a[k] = (fmaxf(a[k], 0) - a[k] * b[k]) + log1pf(expf(-fabsf(a[k]))); break;
     }
 }
 
@@ -101,53 +111,51 @@ static __device__ __forceinline__ KnFloats operand(const KnWalk *walk, Item item
     return floats;
 }
 
-// An item is a piece of eight if `wide`, and otherwise one element.
-static __device__ __forceinline__ void apply(const KnWalk *walk, Formula f, bool wide) {
-    KnPiece piece = kn_piece(0, 1, wide);
+// An item is eight elements.
+static __device__ __forceinline__ void apply_wide(const KnWalk *walk, Formula f) {
     KN_FOR_GRID(i, walk->items) {
         Item item = item_at(walk, i);
         KnFloats at[] = {operand(walk, item, 0), operand(walk, item, 1), operand(walk, item, 2)};
         if (f.bf16)
             at[0].bf16 = at[1].bf16 = at[2].bf16 = true; // they were, but now the compiler knows
-        KnEight a = {{0}}, b = {{0}};
-        if (f.family >= CAST)
-            a = kn_get_piece(at[1], piece, 0);
-        if (f.family >= ZIP)
-            b = kn_get_piece(at[2], piece, 0);
-#pragma unroll
-        for (int k = 0; k < piece.count; k++)
-            a.at[k] = evaluate(f, a.at[k], b.at[k]);
-        kn_put_piece(at[0], piece, a);
+        KnEight a = kn_get8(at[1], 0), b = f.family >= ZIP ? kn_get8(at[2], 0) : a;
+        evaluate(f, a.at, b.at, 8);
+        kn_put8(at[0], 0, a);
     }
 }
 
 static __global__ void narrow_kernel(KnWalk walk, Formula f) {
-    apply(&walk, f, false);
+    KN_FOR_GRID(i, walk.items) {
+        Item item = item_at(&walk, i);
+        float a = kn_get(operand(&walk, item, 1), 0);
+        float b = f.family >= ZIP ? kn_get(operand(&walk, item, 2), 0) : 0;
+        evaluate(f, &a, &b, 1);
+        kn_put(operand(&walk, item, 0), 0, a);
+    }
 }
 
 static __global__ void wide_kernel(KnWalk walk, Formula f) {
-    apply(&walk, f, true);
+    apply_wide(&walk, f);
 }
 
 // The formulas that a training step spends its time in. With constants in place of the choices,
 // the compiler leaves a few instructions for each element.
 static __global__ void common_kernel(KnWalk walk, Formula f) {
-    const Formula fill = {FILL, 0, f.scalar, false}, cast = {CAST, 0, 0, false};
-    const Formula add = {ZIP, KN_ADD, 0, true}, gelu = {ACTIVATION, KN_GELU_TANH, 0, true};
+    const Formula cast = {CAST, 0, 0, false}, add = {ZIP, KN_ADD, 0, true};
+    const Formula gelu = {ACTIVATION, KN_GELU_TANH, 0, true};
     const Formula gelu_grad = {ACTIVATION_GRAD, KN_GELU_TANH, 0, true};
     switch (f.family) {
-    case FILL: apply(&walk, fill, true); break;
-    case CAST: apply(&walk, cast, true); break;
-    case ZIP: apply(&walk, add, true); break;
-    case ACTIVATION: apply(&walk, gelu, true); break;
-    default: apply(&walk, gelu_grad, true);
+    case CAST: apply_wide(&walk, cast); break;
+    case ZIP: apply_wide(&walk, add); break;
+    case ACTIVATION: apply_wide(&walk, gelu); break;
+    default: apply_wide(&walk, gelu_grad);
     }
 }
 
 static bool is_common(Formula f) {
     if (f.family == ACTIVATION || f.family == ACTIVATION_GRAD)
         return f.bf16 && f.op == KN_GELU_TANH;
-    return f.family <= CAST || (f.bf16 && f.family == ZIP && f.op == KN_ADD);
+    return f.family == CAST || (f.bf16 && f.family == ZIP && f.op == KN_ADD);
 }
 
 static void launch_formula(Family family, int op, float scalar, KnWalk walk) {
@@ -196,20 +204,6 @@ static __global__ void cast_kernel(KnWalk walk, double value, KnFault *fault) {
     }
 }
 
-void kn_fill_cuda(KnTensor *out, double value) {
-    KnWalk walk = walk_over(out, NULL, NULL);
-    if (is_floats(out)) {
-        launch_formula(FILL, 0, (float)value, walk);
-        return;
-    }
-    KnElement trial;
-    if (value != 0)
-        kn_store(&trial, out->dtype, value); // it fails as the CPU's fill does
-    if (out->dtype == KN_FLOAT16)
-        walk.dtype[0] = KN_INT16; // whose 0 has the same bits
-    KN_LAUNCH(cast_kernel, kn_grid_for(walk.items), KN_FLAT_BLOCK, walk, value, kn_cuda_fault());
-}
-
 static KnWalk walk_over_numbers(const char *op, KnWalk walk) {
     for (int k = 0; k < walk.count; k++)
         kn_require(walk.dtype[k] != KN_FLOAT16 || walk.items == 0, op,
@@ -223,6 +217,25 @@ void kn_cast_cuda(KnTensor *out, const KnTensor *x) {
         launch_formula(CAST, 0, 0, walk);
     else
         KN_LAUNCH(cast_kernel, kn_grid_for(walk.items), KN_FLAT_BLOCK, walk, 0.0, kn_cuda_fault());
+}
+
+static __global__ void zero_kernel(KnWalk walk, int bytes) {
+    const uint4 zeros = {0, 0, 0, 0};
+    KN_FOR_GRID(i, walk.items) move_bytes(item_at(&walk, i).at[0], (const char *)&zeros, bytes);
+}
+
+// Nearly every fill is with 0, which has the same bits in every dtype.
+void kn_fill_cuda(KnTensor *out, double value) {
+    KnWalk walk = walk_over(out, NULL, NULL);
+    if (value == 0) {
+        int bytes = widest_item(&walk);
+        KN_LAUNCH(zero_kernel, kn_grid_for(walk.items), KN_FLAT_BLOCK, walk, bytes);
+        return;
+    }
+    KnElement trial;
+    if (!is_floats(out))
+        kn_store(&trial, out->dtype, value); // it fails as the CPU's fill does
+    KN_LAUNCH(cast_kernel, kn_grid_for(walk.items), KN_FLAT_BLOCK, walk, value, kn_cuda_fault());
 }
 
 static __global__ void compare_kernel(KnWalk walk, KnCompareOp op) {

@@ -69,34 +69,41 @@ static Numbers numbers_of(const KnTensor *t) {
 typedef struct {
     KnReduceOp op;
     Sizes sizes;
-    Numbers x, out;
+    Numbers x, out, second;
+    unsigned tiles;  // the blocks across each line
     bool wide;       // each thread takes eight columns
     bool squares;    // of x's elements
     bool accumulate; // into `out`, which holds doubles
     bool split;      // there are two lines, and the second goes to `second`
-    Numbers second;
 } Fold;
 
 static __device__ __forceinline__ double folded(KnReduceOp op, double total, double value) {
     return op == KN_SUM ? total + value : value > total || isnan(value) ? value : total;
 }
 
-// One thread's share of its columns: every row that is a whole grid's height from the last.
-static __device__ __forceinline__ void fold_rows(Fold f, int64_t line, int64_t column,
-                                                 double *totals) {
-    int64_t height = (int64_t)gridDim.y * blockDim.y;
-#pragma unroll 4
-    for (int64_t row = blockIdx.y * blockDim.y + threadIdx.y; row < f.sizes.length; row += height) {
-        int64_t i = (line * f.sizes.length + row) * f.sizes.inner + column;
-        if (f.wide) {
-            KnEight values = kn_get8(f.x.floats, i);
-            for (int k = 0; k < 8; k++)
-                totals[k] += values.at[k];
-        } else {
-            double value = f.x.doubles ? ((double *)f.x.floats.data)[i] : kn_get(f.x.floats, i);
-            totals[0] = folded(f.op, totals[0], f.squares ? value * value : value);
-        }
+// Folds the element, or the eight, at i into `totals`, unless the row is only a stand-in.
+static __device__ __forceinline__ void fold_row(Fold f, int64_t i, bool real, double *totals) {
+    if (f.wide) {
+        KnEight values = kn_get8(f.x.floats, i);
+        for (int k = 0; k < 8; k++)
+            totals[k] += real ? values.at[k] : 0;
+        return;
     }
+    double value = f.x.doubles ? ((double *)f.x.floats.data)[i] : kn_get(f.x.floats, i);
+    totals[0] = real ? folded(f.op, totals[0], value * (f.squares ? value : 1)) : totals[0];
+}
+
+// A thread has every row that is a whole grid's height from its last. It takes them four at a time
+// with no branch in between, so that the four loads are on their way together.
+static __device__ __forceinline__ void fold_rows(Fold f, int64_t first, double *totals) {
+    int64_t height = (int64_t)gridDim.y * blockDim.y;
+    int64_t top = (int64_t)blockIdx.y * blockDim.y + threadIdx.y;
+#pragma unroll 1
+    for (; top < f.sizes.length; top += 4 * height)
+        for (int k = 0; k < 4; k++) {
+            bool real = top + k * height < f.sizes.length;
+            fold_row(f, first + (real ? top + k * height : top) * f.sizes.inner, real, totals);
+        }
 }
 
 static __device__ __forceinline__ void put_total(Fold f, int64_t line, int64_t column,
@@ -110,39 +117,49 @@ static __device__ __forceinline__ void put_total(Fold f, int64_t line, int64_t c
         kn_put(out.floats, i, (float)total);
 }
 
-// A block has `width` columns of one line. Its threads leave their totals in a table of blockDim.y
-// rows, whose lower half is folded onto its upper half until one row is left.
+// Folds a table of `cells`, in rows of `width`, until one row is left. Halving it would do, but an
+// eighth at a time takes a third as many barriers.
+static __device__ __forceinline__ void fold_table(KnReduceOp op, double *table, int cells,
+                                                  int width, int t) {
+    __syncthreads();
+    while (cells > width) {
+        int left = cells / 8 > width ? cells / 8 : width;
+        if (t < left) {
+            double total = table[t];
+            for (int k = 1; k < 8; k++)
+                total = t + k * left < cells ? folded(op, total, table[t + k * left]) : total;
+            table[t] = total;
+        }
+        __syncthreads();
+        cells = left;
+    }
+}
+
+// A block has `width` columns of one line, and its threads leave their totals in a table.
 static __device__ __forceinline__ void fold_tile(Fold f) {
     __shared__ double table[KN_THREADS * 8];
     int lanes = f.wide ? 8 : 1, width = (int)blockDim.x * lanes;
-    int threads = (int)(blockDim.x * blockDim.y), t = (int)(threadIdx.y * blockDim.x + threadIdx.x);
-    unsigned tiles = (unsigned)kn_parts(f.sizes.inner, width);
-    int64_t line = blockIdx.x / tiles, first = (int64_t)(blockIdx.x % tiles) * width;
+    int t = (int)(threadIdx.y * blockDim.x + threadIdx.x);
+    int64_t line = blockIdx.x / f.tiles, first = (int64_t)(blockIdx.x % f.tiles) * width;
     int64_t column = first + (int64_t)threadIdx.x * lanes;
     double totals[8] = {f.op == KN_SUM ? 0 : -(double)INFINITY};
     if (column < f.sizes.inner)
-        fold_rows(f, line, column, totals);
+        fold_rows(f, line * f.sizes.length * f.sizes.inner + column, totals);
     for (int k = 0; k < lanes; k++)
         table[t * lanes + k] = totals[k];
-    __syncthreads();
-    for (int half = threads * lanes / 2; half >= width; half /= 2) {
-        for (int i = t; i < half; i += threads)
-            table[i] = folded(f.op, table[i], table[i + half]);
-        __syncthreads();
-    }
-    for (int i = t; i < width && first + i < f.sizes.inner; i += threads)
-        put_total(f, line, first + i, table[i]);
+    fold_table(f.op, table, width * (int)blockDim.y, width, t);
+    if (t < width && first + t < f.sizes.inner)
+        put_total(f, line, first + t, table[t]);
 }
 
-// These assignments change nothing, but leave the compiler a loop with no choices in it.
-static __global__ void max_kernel(Fold f) {
-    f.wide = f.squares = false;
-    f.op = KN_MAX;
+static __global__ void fold_kernel(Fold f) {
+    f.wide = false;
     fold_tile(f);
 }
 
+// The common sums. The assignments change nothing, but leave the compiler no choices in the loop.
 static __global__ void sum_kernel(Fold f) {
-    f.wide = false;
+    f.wide = f.x.floats.bf16 = false;
     f.op = KN_SUM;
     fold_tile(f);
 }
@@ -163,29 +180,33 @@ static int power_of_two(int64_t wanted, int most) {
     return power;
 }
 
-// Neighbouring threads read neighbouring columns. One stage over many rows has no other way to keep
-// the GPU busy than many narrow blocks, each reading 32 bytes or so of every row.
+// Neighbouring threads read neighbouring columns, and there are at least as many threads as
+// columns. One stage over many rows can keep the GPU busy only with many narrow blocks.
 static dim3 block_for(Fold f) {
+    int lanes = f.wide ? 8 : 1;
     bool narrow = f.sizes.length > 64 && f.sizes.length <= ONE_STAGE;
-    int across = power_of_two(f.sizes.inner / (f.wide ? 8 : 1), !narrow ? 16 : f.wide ? 2 : 8);
-    return kn_dim3(across, power_of_two(f.sizes.length / 4, KN_THREADS / across), 1);
+    int across = power_of_two(f.sizes.inner / lanes, !narrow ? 16 : f.wide ? 1 : 4);
+    int64_t down = kn_between(lanes, kn_parts(f.sizes.length, 4), KN_THREADS);
+    return kn_dim3(across, power_of_two(down, KN_THREADS / across), 1);
 }
 
 static int64_t tiles_of(Fold f) {
-    return f.sizes.outer * kn_parts(f.sizes.inner, (int64_t)block_for(f).x * (f.wide ? 8 : 1));
+    return kn_parts(f.sizes.inner, (int64_t)block_for(f).x * (f.wide ? 8 : 1));
 }
 
 // `out` is (outer, bands, inner).
 static void launch_fold(Fold f, int64_t bands) {
-    void (*fold_kernel)(Fold) = f.op == KN_MAX ? max_kernel : f.wide ? wide_sum_kernel : sum_kernel;
-    KN_LAUNCH(fold_kernel, kn_dim3(tiles_of(f), bands, 1), block_for(f), f);
+    f.tiles = (unsigned)tiles_of(f);
+    bool plain_sum = f.op == KN_SUM && !f.x.floats.bf16;
+    void (*kernel)(Fold) = f.wide ? wide_sum_kernel : plain_sum ? sum_kernel : fold_kernel;
+    KN_LAUNCH(kernel, kn_dim3(f.sizes.outer * f.tiles, bands, 1), block_for(f), f);
 }
 
 static Fold fold_of(KnReduceOp op, KnTensor *out, const KnTensor *x, Sizes sizes) {
     KnOperands input = {1, {x}};
     bool wide = op == KN_SUM && x->dtype != KN_FLOAT64 && kn_can_go_wide(sizes.inner, input);
-    Fold f = {op,    sizes, numbers_of(x), numbers_of(out), wide,
-              false, false, false,         numbers_of(NULL)};
+    Fold f = {op, sizes, numbers_of(x), numbers_of(out), numbers_of(NULL),
+              0,  wide,  false,         false,           false};
     return f;
 }
 
@@ -193,12 +214,12 @@ static Fold fold_of(KnReduceOp op, KnTensor *out, const KnTensor *x, Sizes sizes
 static int64_t bands_for(Fold f) {
     if (f.sizes.length <= ONE_STAGE)
         return 1;
-    int64_t wanted = 4 * (int64_t)kn_cuda_multiprocessors() / tiles_of(f);
+    int64_t wanted = 4 * (int64_t)kn_cuda_multiprocessors() / (f.sizes.outer * tiles_of(f));
     return kn_between(1, wanted, f.sizes.length / (4 * (int64_t)block_for(f).y));
 }
 
 static void fold_in_stages(Fold f) {
-    if (tiles_of(f) == 0)
+    if (f.sizes.outer == 0 || f.sizes.inner == 0)
         return;
     KnScope scope = kn_scope_open();
     int64_t bands = bands_for(f);

@@ -4,23 +4,32 @@ static __device__ __forceinline__ float combined(KnReduceOp op, float a, float b
     return op == KN_SUM ? a + b : fmaxf(a, b);
 }
 
-// Every thread of the team gets the same result. Where a team is more than a warp, every thread of
-// the block has to call. The first barrier lets the slowest finish reading the last call's totals.
-static __device__ __forceinline__ float team_total(KnReduceOp op, float value) {
-    __shared__ float totals[KN_THREADS / KN_WARP];
+// Replaces each of one or two values by the team's total, the same in every thread. Where a team is
+// more than a warp, every thread of the block has to call. The first barrier lets the slowest of
+// them finish reading the last call's totals.
+static __device__ __forceinline__ void team_totals(KnReduceOp op, float *values, int count) {
+    __shared__ float totals[KN_THREADS / KN_WARP][2];
     for (int distance = KN_WARP / 2; distance > 0; distance /= 2)
-        value = combined(op, value, __shfl_xor_sync(KN_ALL_LANES, value, distance));
+        for (int k = 0; k < count; k++)
+            values[k] = combined(op, values[k], __shfl_xor_sync(KN_ALL_LANES, values[k], distance));
     unsigned warps = blockDim.x / KN_WARP, first = threadIdx.y * warps;
     if (warps == 1)
-        return value;
+        return;
     __syncthreads();
-    if (threadIdx.x % KN_WARP == 0)
-        totals[first + threadIdx.x / KN_WARP] = value;
+    for (int k = 0; k < count; k++) {
+        if (threadIdx.x % KN_WARP == 0)
+            totals[first + threadIdx.x / KN_WARP][k] = values[k];
+        values[k] = op == KN_SUM ? 0 : -INFINITY;
+    }
     __syncthreads();
-    value = totals[first];
 #pragma unroll 1
-    for (unsigned w = 1; w < warps; w++)
-        value = combined(op, value, totals[first + w]);
+    for (unsigned w = first; w < first + warps; w++)
+        for (int k = 0; k < count; k++)
+            values[k] = combined(op, values[k], totals[w][k]);
+}
+
+static __device__ __forceinline__ float team_total(KnReduceOp op, float value) {
+    team_totals(op, &value, 1);
     return value;
 }
 
@@ -368,8 +377,8 @@ static __device__ __forceinline__ void put_grad_x(Norm n, int64_t row, int own, 
         if (stretches && j != own)
             add_terms(sums, terms_at(n, row, j), parameter(n.weight, n.rows, j, 1));
     }
-    float shift = n.mean ? team_total(KN_SUM, sums[0]) * share : 0;
-    float slope = team_total(KN_SUM, sums[1]) * share;
+    team_totals(KN_SUM, sums, 2);
+    float shift = n.mean ? sums[0] * share : 0, slope = sums[1] * share;
     for (int k = 0; k < 8; k++)
         t.grad.at[k] = t.rstd * (t.grad.at[k] * weight.at[k] - shift - t.z.at[k] * slope);
     if (t.exists)

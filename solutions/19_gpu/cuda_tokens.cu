@@ -35,19 +35,26 @@ void kn_embedding_cuda(KnTensor *out, const KnTensor *ids, const KnTensor *weigh
               kn_floats(weight), l, kn_can_go_wide(l.width, both), kn_cuda_fault());
 }
 
-// No pieces here: the atomics of a warp are quickest when they fall on neighbouring floats.
+// A warp's atomics are quickest on neighbouring floats, so here a lane's eight columns lie a warp
+// apart. It loads them all first, and so waits for memory once.
 static __global__ void embedding_backward_kernel(float *table, KnFloats grad, Lookup l) {
-    KN_FOR_GRID(i, l.tokens * l.width) {
-        float value = kn_get(grad, i);
-        int64_t id = l.ids[i / l.width];
-        if (id >= 0 && id < l.rows)
-            atomicAdd(&table[id * l.width + i % l.width], value);
+    KN_FOR_GRID(i, l.tokens * KN_WARP) {
+        int64_t token = i / KN_WARP, id = l.ids[token];
+        bool valid = id >= 0 && id < l.rows;
+        for (int64_t first = i % KN_WARP; first < l.width; first += (int64_t)KN_WARP * 8) {
+            KnEight values;
+            for (int64_t k = 0, j = first; k < 8; k++, j += KN_WARP)
+                values.at[k] = kn_get(grad, token * l.width + (j < l.width ? j : first));
+            for (int64_t k = 0, j = first; k < 8; k++, j += KN_WARP)
+                if (valid && j < l.width)
+                    atomicAdd(&table[id * l.width + j], values.at[k]);
+        }
     }
 }
 
 void kn_embedding_backward_cuda(KnTensor *grad_weight, const KnTensor *ids, const KnTensor *grad) {
     Lookup l = lookup_of(ids, grad_weight);
-    KN_LAUNCH(embedding_backward_kernel, kn_grid_for(l.tokens * l.width), KN_FLAT_BLOCK,
+    KN_LAUNCH(embedding_backward_kernel, kn_grid_for(l.tokens * KN_WARP), KN_FLAT_BLOCK,
               (float *)kn_data(grad_weight), kn_floats(grad), l);
 }
 

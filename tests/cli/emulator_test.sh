@@ -86,6 +86,13 @@ test_a_shuffle_from_a_lane_that_has_returned() {
     expect_report 3 divergent-shuffle 'thread (3, 0, 0)' 'reads lane 4, which has returned'
 }
 
+# Here the threads take turns, so the sum would come out right.
+test_an_addition_that_should_be_atomic() {
+    needs_sanitizers
+    with_kernel 'if (t == 0) out[0] = 0; __syncthreads(); out[0] += a[t];' "$(one_block 4)"
+    expect_report 3 lost-update 'thread (1, 0, 0)'
+}
+
 # Run forwards, this gives the right sum.
 test_a_missing_barrier_after_a_write() {
     needs_sanitizers

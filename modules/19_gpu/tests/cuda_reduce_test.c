@@ -59,7 +59,11 @@ EXAMPLE(fold, "two rows of three add up to one") {
 
 EXAMPLE(fold, "a line that takes several threads has its sum, and a negative maximum") {
     use_device(KN_CUDA);
-    expect_number(fold_of(KN_SUM, 600, 1, 1, 1), 600);
+    expect_number(fold_of(KN_SUM, 20, 1, 1, 1), 20);
+    hint("round-without-a-barrier");
+    double sum = fold_of(KN_SUM, 600, 1, 1, 1);
+    hint(NULL);
+    expect_number(sum, 600);
     suspect_number("maximum-starts-at-zero", 0);
     expect_number(fold_of(KN_MAX, 600, -3, -2, -1), -1);
     expect_number(fold_of(KN_MAX, 600, NAN, 1, 2), NAN);

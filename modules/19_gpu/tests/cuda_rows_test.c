@@ -36,8 +36,9 @@ EXAMPLE(softmax, "a single element gets it all, and equal ones share it, however
     expect_number(get(out, 0), 0.25);
     hint("only-lane-zero-has-the-total");
     expect_number(get(out, 1), 0.75);
-    hint(NULL);
+    hint("shared-totals-reused-too-soon");
     double share = last_share(2048);
+    hint(NULL);
     if (share > 1.5 / 2048)
         hint("warps-not-combined");
     expect_number_within(share, 1.0 / 2048, ((Tolerance){0, 1e-5}));

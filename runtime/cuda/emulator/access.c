@@ -43,11 +43,13 @@ static void check_for_kernel(void *start, size_t bytes, KnAccess access) {
     if (is_within(address, &kn_emulated, sizeof kn_emulated))
         return;
     const KnRegion *block = kn_device_block_near(address);
-    if (block)
+    if (block) {
         kn_check_inside("out-of-bounds", *block, "a device block", address, bytes, verb_of(access));
-    else if (!is_within(address, kn_cuda_fault(), sizeof(KnFault)) &&
-             !kn_check_static(start, bytes, access))
+        kn_check_device(start, bytes, access);
+    } else if (!is_within(address, kn_cuda_fault(), sizeof(KnFault)) &&
+               !kn_check_static(start, bytes, access)) {
         report_stray(start, access);
+    }
 }
 
 static void check(const volatile void *address, size_t bytes, KnAccess access) {

@@ -69,7 +69,11 @@ typedef enum { KN_READ, KN_WRITE, KN_ATOMIC_UPDATE } KnAccess;
 /// returns false.
 bool kn_check_static(void *start, size_t bytes, KnAccess access);
 
+/// Checks an access within a device block for a race.
+void kn_check_device(const unsigned char *address, size_t bytes, KnAccess access);
+
 /// What orders the accesses of different threads.
+void kn_shared_begin_grid(void);
 void kn_shared_begin_block(void);
 void kn_shared_sync_block(void);
 void kn_shared_sync_warp(int warp);

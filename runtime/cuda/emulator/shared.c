@@ -43,7 +43,11 @@ static Variable *variables; // the most recently used comes first
 static size_t bytes_in_block;
 
 // The clock ticks at each of these events.
-static uint64_t now, block_began, block_synced, warp_synced[MOST_THREADS / WARP];
+static uint64_t now, grid_began, block_began, block_synced, warp_synced[MOST_THREADS / WARP];
+
+void kn_shared_begin_grid(void) {
+    grid_began = ++now;
+}
 
 void kn_shared_begin_block(void) {
     for (Variable *v = variables; v; v = v->next)
@@ -200,4 +204,29 @@ bool kn_check_static(void *start, size_t bytes, KnAccess access) {
                     access == KN_READ ? "read" : "wrote");
     visit_variable(v, address - (uintptr_t)v->region.start, bytes, access);
     return true;
+}
+
+// Device memory is too large to watch whole, so only the latest reads are remembered, in a hash
+// table. That catches a += that should be atomic, which here would never lose an addition.
+typedef struct {
+    const unsigned char *address;
+    Visit read;
+    uint32_t value; // the first four bytes
+} Glimpse;
+
+void kn_check_device(const unsigned char *address, size_t bytes, KnAccess access) {
+    static Glimpse glimpses[4093];
+    Glimpse *last = &glimpses[(uintptr_t)address % (sizeof glimpses / sizeof *glimpses)];
+    if (access == KN_ATOMIC_UPDATE)
+        last->address = NULL;
+    if (access != KN_READ || bytes < sizeof last->value)
+        return;
+    uint32_t value = 0;
+    for (size_t i = 0; i < sizeof value; i++)
+        value = value << 8 | address[i];
+    if (last->address == address && last->value != value && last->read.time >= grid_began &&
+        (last->read.time < block_began || is_unordered(last->read)))
+        kn_emulator_stop("lost-update", "read device memory that another thread has read and "
+                                        "that has changed since, with no barrier in between");
+    *last = (Glimpse){address, {now, kn_running_thread, false}, value};
 }

@@ -282,6 +282,7 @@ void kn_run_grid(const KnEmulatedKernel *kernel, const void *arguments) {
     for (int i = 0; i < run.threads; i++)
         threads[i].indices = kn_indices_of((uint64_t)i, block);
     kn_running_kernel = kernel;
+    kn_shared_begin_grid();
     begin_block();
     pass_turn();
     kn_running_kernel = NULL;
