@@ -233,5 +233,9 @@ const char *build_or_die(Recipe recipe) {
             die("this does not compile:\n%s", program.diagnoses[i].messages);
     if (!program.path)
         die("the program does not link:\n%s", program.link_messages);
+    if (program.cuda) {
+        printf("The CUDA kernels run on %s.\n", cuda_name(program.cuda));
+        fflush(stdout);
+    }
     return program.path;
 }

@@ -65,9 +65,9 @@ static const char *gpu_name(int capability) {
 const char *cuda_name(const Cuda *cuda) {
     if (cuda->emulated)
         return "the emulator";
-    return kn_format("%s%s%s", cuda->capability ? gpu_name(cuda->capability) : "nothing: there is no GPU",
-                     cuda->tool ? ", under compute-sanitizer's " : "",
-                     cuda->tool ? cuda->tool : "");
+    return kn_format(
+        "%s%s%s", cuda->capability ? gpu_name(cuda->capability) : "nothing: there is no GPU",
+        cuda->tool ? ", under compute-sanitizer's " : "", cuda->tool ? cuda->tool : "");
 }
 
 // Later GPUs do not have Hopper's own instructions.

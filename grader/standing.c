@@ -64,9 +64,13 @@ Standing standing_of(const Module *module, const char *folder) {
     return standing_in(grade_and_remember((Request){.module = module, .folder = folder}));
 }
 
+// No module needs the one on CUDA, so until the student starts it, it comes after all the others.
 const Module *current_module(const char *folder) {
+    const Module *put_off = NULL;
     for (const Module *module = NULL; (module = next_module(all_modules(), module));)
-        if (standing_of(module, folder).next)
+        if (module->cuda && is_untouched(module, folder))
+            put_off = module;
+        else if (standing_of(module, folder).next)
             return module;
-    return NULL;
+    return put_off;
 }

@@ -17,7 +17,8 @@ size_t __sanitizer_get_current_allocated_bytes(void);
 #define KN_SANITIZED 0
 #define __asan_address_is_poisoned(address) ((void)(address), 0)
 #define __asan_region_is_poisoned(start, bytes) ((void)(start), (void)(bytes), NULL)
-#define __asan_locate_address(address, name, room, start, bytes) ((void)(start), (void)(bytes), "")
+#define __asan_locate_address(address, name, room, start, bytes)                                   \
+    ((void)(address), (void)(start), "")
 #define __asan_report_error(...) ((void)0)
 #define __sanitizer_start_switch_fiber(save, stack, bytes) ((void)(save))
 #define __sanitizer_finish_switch_fiber(saved, stack, bytes) ((void)(saved))

@@ -181,6 +181,7 @@ remedy() {
     sanitizers:*) echo 'use a compiler whose -fsanitize=address programs run here, outside ulimit -v' ;;
     openmp:*) echo 'set CC to a compiler that takes -fopenmp' ;;
     cuda:*) echo "with an NVIDIA GPU, install the CUDA Toolkit and put nvcc on PATH" ;;
+    gpu:*) echo 'it needs nvcc, and an NVIDIA card of compute capability 7.5 or later in nvidia-smi' ;;
     fashion-mnist:*) echo 'scripts/fetch-fashion-mnist' ;;
     *) echo "install $title (Debian calls it $apt)" ;;
     esac

@@ -10,7 +10,7 @@
 
 /// Device memory, counted by kn_memory_stats.
 void *kn_backend_alloc(size_t bytes);
-void kn_backend_free(void *block);
+void kn_backend_free(void *address);
 
 /// Queues a copy. The host's side of it may be used as soon as this returns.
 void kn_backend_copy(void *to, bool to_gpu, const void *from, bool from_gpu, size_t bytes);

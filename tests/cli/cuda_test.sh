@@ -38,6 +38,23 @@ test_deferred_work_comes_before_a_launch_and_before_a_copy() {
     expect_success
 }
 
+# in_module_01 CODE: runs CODE at the start of kn_raw_reshape, in a program without module 19.
+in_module_01() {
+    start_from solution 01_tensor
+    edit 01_tensor/views.c "s|^KnTensor \\*kn_raw_reshape(.*{|& $1|"
+    grade MODULE=01 ONLY=reshape
+}
+
+test_a_program_without_the_module_has_no_such_device() {
+    in_module_01 'kn_device_alloc(KN_CUDA, 4);'
+    expect_output 'cuda: this program was built without module 19'
+}
+
+test_an_entry_without_a_cuda_kernel_is_named() {
+    in_module_01 'kn_launch_fill((KnTensor[]){{.device = KN_CUDA}}, 0);'
+    expect_output 'fill: there is no kernel for the cuda device'
+}
+
 test_nvcc_builds_it_and_a_missing_gpu_is_one_line() {
     command -v nvcc >/dev/null || skip 'no nvcc'
     export CUDA_VISIBLE_DEVICES=''

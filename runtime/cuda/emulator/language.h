@@ -122,7 +122,7 @@ KN_VECTORS(uchar, unsigned char)
 
 #define KN_PICK(name, type, pick)                                                                  \
     static inline type name(type a, type b) {                                                      \
-        return pick;                                                                               \
+        return (pick);                                                                             \
     }
 
 KN_PICK(kn_least_signed, int64_t, a < b ? a : b)

@@ -5,4 +5,4 @@
 typedef enum { KN_FORWARDS, KN_BACKWARDS } KnThreadOrder;
 
 /// Does nothing on a GPU.
-void kn_emulator_set_order(KnThreadOrder order);
+void kn_emulator_set_order(KnThreadOrder chosen);

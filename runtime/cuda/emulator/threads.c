@@ -9,8 +9,8 @@ typedef enum { READY, AT_BARRIER, IN_WARP_CALL, ENDED } State;
 typedef enum { SYNC_WARP, BALLOT, SHUFFLE } WarpCall;
 
 typedef struct {
-    State state;
     KnFiber *fiber; // NULL until it starts
+    State state;
     dim3 indices;
     int line; // of its barrier
     WarpCall call;
@@ -214,7 +214,7 @@ static uint64_t call_with_warp(WarpCall call, unsigned mask, uint64_t bits, int 
         kn_emulator_stop("divergent-shuffle", "the mask 0x%08x leaves out its own lane, %d", mask,
                          lane);
     Thread *self = &threads[kn_running_thread];
-    *self = (Thread){IN_WARP_CALL, self->fiber,      self->indices, .call = call,
+    *self = (Thread){self->fiber,  IN_WARP_CALL,     self->indices, .call = call,
                      .mask = mask, .source = source, .brings = bits};
     warps[kn_running_thread / WARP].waiting |= 1U << lane;
     try_to_finish_call(kn_running_thread);

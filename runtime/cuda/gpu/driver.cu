@@ -56,8 +56,8 @@ bool kn_cuda_is_emulated(void) {
     return false;
 }
 
-void kn_emulator_set_order(KnThreadOrder order) {
-    (void)order;
+void kn_emulator_set_order(KnThreadOrder chosen) {
+    (void)chosen;
 }
 
 const char *kn_cuda_name(void) {
