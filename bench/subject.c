@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "milestone.h"
-#include "training.h"
+#include "stepping.h"
 #include "worker.h"
 
 void share_with_peers(const json_t *work, const KnDict *tensors) {
@@ -33,11 +33,27 @@ static Subject load(const json_t *work) {
     return text_is(work, "kind", "decoding") ? load_decoding(work) : load_training(work);
 }
 
+typedef struct {
+    Subject subject;
+    int calls;
+} Batch;
+
+// A GPU is waited for after each batch of calls, and not after each call.
+static void run_batch(void *context) {
+    const Batch *batch = context;
+    for (int i = 0; i < batch->calls; i++) {
+        KnScope scope = kn_scope_open();
+        batch->subject.call(batch->subject.context);
+        kn_scope_close(scope);
+    }
+    wait_for_device();
+}
+
 static double take_turn(Subject subject, const json_t *request) {
-    KnBenchmarkOptions options = {.warmup = (int)integer_of(request, "warmup"),
-                                  .samples = (int)integer_of(request, "samples"),
-                                  .calls = (int)integer_of(request, "calls")};
-    return kn_benchmark(subject.call, subject.context, options).median;
+    run_batch(&(Batch){subject, (int)integer_of(request, "warmup")});
+    Batch batch = {subject, (int)integer_of(request, "calls")};
+    KnBenchmarkOptions options = {.samples = (int)integer_of(request, "samples"), .calls = 1};
+    return kn_benchmark(run_batch, &batch, options).median / batch.calls;
 }
 
 void serve(void) {

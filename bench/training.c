@@ -1,20 +1,12 @@
 // The training workloads. A step is forward, cross-entropy, backward and AdamW.
 #include "cnn.h"
 #include "hub.h"
+#include "stepping.h"
 #include "subject.h"
 #include "transformer.h"
 
 // The check sees each batch three times, so its later losses depend on every part of the update.
-enum { BATCHES = 4, CHECKED_PASSES = 3, CLASSES = 10 };
-
-typedef struct {
-    KnModule *model;
-    KnTensor *x, *y; // (BATCHES, batch, ...)
-    KnBatch batches[BATCHES];
-    KnOptimizer *optimizer;
-    int64_t steps;
-    double loss;
-} Training;
+enum { CHECKED_PASSES = 3, CLASSES = 10 };
 
 static void append(KnModule *chain, KnModule *layer) {
     kn_register_module(chain, kn_scope_format("%d", chain->children->count), layer);
@@ -74,16 +66,6 @@ static Training model_and_data(const json_t *work) {
     return gpt(work, batch);
 }
 
-static void step(void *context) {
-    Training *self = context;
-    KnBatch batch = self->batches[self->steps % BATCHES];
-    KnRecipe recipe = {.loss = kn_cross_entropy};
-    KnStepResult result =
-        kn_train_step(self->model, self->optimizer, KN_BATCHES(batch), recipe, self->steps++);
-    kn_require(!result.diverged, "bench", "the loss is %g, so the update was skipped", result.loss);
-    self->loss = result.loss;
-}
-
 static void share_start(const json_t *work, const Training *self) {
     KnScope scope = kn_scope_open();
     KnDict *tensors = kn_state_dict(self->model);
@@ -96,26 +78,31 @@ static void share_start(const json_t *work, const Training *self) {
 // Takes the first steps, and notes their losses and the memory that they needed.
 static json_t *first_steps(Training *self) {
     json_t *facts = json_pack("{s:[]}", "check");
-    kn_reset_peak_memory();
     for (int i = 0; i < CHECKED_PASSES * BATCHES; i++) {
         KnScope scope = kn_scope_open();
-        step(self);
+        take_step(self);
         kn_scope_close(scope);
-        add_check(facts, self->loss);
+        add_check(facts, latest_loss(self));
     }
     json_int_t data = (json_int_t)self->x->storage->bytes + (json_int_t)self->y->storage->bytes;
     json_object_set_new(facts, "data_bytes", json_integer(data));
     json_object_set_new(facts, "tensor_bytes", json_integer(kn_memory_stats().peak_bytes - data));
-    json_object_set_new(facts, "resident_bytes", json_integer(llround(1e6 * peak_megabytes())));
+    if (self->x->device == KN_CPU)
+        json_object_set_new(facts, "resident_bytes", json_integer(llround(1e6 * peak_megabytes())));
     return facts;
 }
 
 Subject load_training(const json_t *work) {
     Training *self = kn_scope_alloc(sizeof *self);
     *self = model_and_data(work);
+    share_start(work, self);
+    kn_to(self->model, device_option());
+    self->x = kn_raw_to(self->x, device_option());
+    self->y = kn_raw_to(self->y, device_option());
     for (int i = 0; i < BATCHES; i++)
         self->batches[i] = (KnBatch){.x = kn_select(self->x, 0, i), .y = kn_select(self->y, 0, i)};
-    share_start(work, self);
     self->optimizer = kn_adamw(kn_parameters(self->model), 1e-3, KN_ADAMW_DEFAULTS);
-    return (Subject){step, self, first_steps(self)};
+    kn_reset_peak_memory();
+    prepare_steps(self, work);
+    return (Subject){take_step, self, first_steps(self)};
 }

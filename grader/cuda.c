@@ -38,6 +38,11 @@ static const char *one_of(const char *option, const char *choices) {
     return value ? value : "";
 }
 
+bool wants_cuda(void) {
+    const char *device = one_of("DEVICE", "cpu cuda emulator");
+    return *device && strcmp(device, "cpu") != 0;
+}
+
 static void choose(void) {
     const char *device = one_of("DEVICE", "cpu cuda emulator");
     const char *tool = one_of("CUDA_TOOL", "memcheck racecheck initcheck synccheck");

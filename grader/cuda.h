@@ -16,6 +16,9 @@ typedef struct {
 
 const Cuda *cuda_emulator(void);
 
+/// Whether DEVICE= asks for a program that could run on the CPU to use module 19 instead.
+bool wants_cuda(void);
+
 /// What this machine and the options choose.
 const Cuda *chosen_cuda(void);
 

@@ -58,12 +58,13 @@ static bool is_usable(const Recipe *recipe, const Module *module, const Function
            (recipe->stretch && !is_unwritten(module, function, folder ? folder : SOLUTIONS));
 }
 
-// The module's first usable function for the kernel, or NULL. It may name none, one or a list.
+// The first usable function of those that the module names for a kernel, from place `from` on, or
+// NULL. It may name none, one or a list.
 static const Function *first_usable(const Recipe *recipe, const Module *module, const json_t *table,
-                                    const char *kernel) {
+                                    const char *kernel, size_t from) {
     json_t *names = json_object_get(table, kernel);
     size_t count = json_is_array(names) ? json_array_size(names) : names != NULL;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = from; i < count; i++) {
         json_t *name = json_is_array(names) ? json_array_get(names, i) : names;
         const Function *function = kernel_function(module, kernel, name);
         if (is_usable(recipe, module, function))
@@ -78,7 +79,7 @@ static const Function *choose(const Recipe *recipe, const char *kernel, const Mo
         kernel_function(origin, kernel, json_object_get(origin->kernels, kernel));
     ModuleSet replacing = recipe->modules & ~recipe->plain;
     for (const Module *later = origin; (later = next_module(replacing, later));) {
-        const Function *faster = first_usable(recipe, later, later->replaces, kernel);
+        const Function *faster = first_usable(recipe, later, later->replaces, kernel, 0);
         if (faster && (recipe->folders[later->number] || !recipe->folders[author->number])) {
             author = later;
             chosen = faster;
@@ -89,8 +90,29 @@ static const Function *choose(const Recipe *recipe, const char *kernel, const Mo
 
 static const char *cuda_entry(const Recipe *recipe, const char *kernel) {
     const Module *module = next_module(cuda_modules(recipe->modules), NULL);
-    const Function *function = module ? first_usable(recipe, module, module->cuda, kernel) : NULL;
+    const Function *function =
+        module ? first_usable(recipe, module, module->cuda, kernel, 0) : NULL;
     return function ? function->name : "NULL";
+}
+
+// KN_BELOW's functions, for each twin in the kernel's list that has a usable one after it.
+static const char *ways_down(const Recipe *recipe, const char *kernel) {
+    const Module *module = next_module(cuda_modules(recipe->modules), NULL);
+    json_t *list = module ? json_object_get(module->cuda, kernel) : NULL;
+    Strings functions = {0};
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const Function *below = first_usable(recipe, module, module->cuda, kernel, i + 1);
+        if (!below)
+            break;
+        const char *name = kernel_function(module, kernel, json_array_get(list, i))->name;
+        Strings parameters = parameters_of(below), names = {0};
+        for (int k = 0; k < parameters.count; k++)
+            push(&names, name_of(parameters.at[k]));
+        push(&functions, kn_format("void kn_below_%.*s(%s) { %s(%s); }\n",
+                                   (int)(strlen(name) - strlen("kn__cuda")), name + strlen("kn_"),
+                                   join(parameters, ", "), below->name, join(names, ", ")));
+    }
+    return join(functions, "");
 }
 
 const char *kernel_table_source(const Recipe *recipe) {
@@ -103,6 +125,7 @@ const char *kernel_table_source(const Recipe *recipe) {
             push(&launchers,
                  launcher(kernel, kernel_function(module, kernel, name),
                           choose(recipe, kernel, module)->name, cuda_entry(recipe, kernel)));
+            push(&launchers, ways_down(recipe, kernel));
         }
     }
     return kn_format("%s\n%s", join(includes, ""), join(launchers, "\n"));

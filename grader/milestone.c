@@ -13,6 +13,7 @@
 typedef struct {
     const char *name, *summary;
     const char *entry; // the student's own source file, or NULL
+    int any_device;    // it follows DEVICE=
     ModuleSet needs;   // the modules that must be the student's for it to be earned
     ModuleSet links;   // those, and the ones that it may borrow
 } Milestone;
@@ -21,8 +22,9 @@ static Milestone read_milestone(const char *path) {
     Milestone milestone = {.name = file_name(folder_of(path))};
     json_t *needs;
     json_error_t error;
-    if (json_unpack_ex(read_json(path), &error, JSON_STRICT, "{s:s, s:o, s?s}", "summary",
-                       &milestone.summary, "needs", &needs, "entry", &milestone.entry))
+    if (json_unpack_ex(read_json(path), &error, JSON_STRICT, "{s:s, s:o, s?s, s?b}", "summary",
+                       &milestone.summary, "needs", &needs, "entry", &milestone.entry, "any_device",
+                       &milestone.any_device))
         die("%s: %s", path, error.text);
     milestone.needs = stack_of(needs);
     return milestone;
@@ -128,7 +130,9 @@ static void add_entry(const Milestone *milestone, Recipe *recipe) {
 
 static const char *build_milestone(const Milestone *milestone, ModuleSet own, const char *folder) {
     Recipe recipe = release_recipe(milestone->links);
-    recipe.stretch = strcmp(folder, SOLUTIONS) == 0; // a student's have not been graded
+    // A student's stretch exercises have not been graded, so they count only on request.
+    recipe.stretch = kn_option_number("STRETCH", strcmp(folder, SOLUTIONS) == 0, 0, 1);
+    setenv("KN_STRETCH", recipe.stretch ? "1" : "0", true);
     for (int number = 0; number < MAX_MODULES; number++)
         recipe.folders[number] = in_set(own, number) ? folder : NULL;
     push_all(&recipe.files, find_files(kn_format("milestones/%s/*.c", milestone->name)));
@@ -143,10 +147,19 @@ static const char *build_milestone(const Milestone *milestone, ModuleSet own, co
     return build_or_die(recipe);
 }
 
+static void add_cuda(Milestone *milestone) {
+    if (!milestone->any_device && !cuda_modules(milestone->needs))
+        die("%s runs on the CPU alone. DEVICE= is for gpt2, chat and shakespeare_gpu.",
+            milestone->name);
+    milestone->links |= next_module(cuda_modules(all_modules()), NULL)->stack;
+}
+
 bool milestone_command(void) {
     Milestone milestone = milestone_named(kn_option("NAME", ""));
     const char *folder = source_option();
     kn_option_seed(); // refused now, rather than after the build
+    if (wants_cuda())
+        add_cuda(&milestone);
     ModuleSet own = own_modules(milestone.links, folder);
     printf("%s%s%s: %s\n  your modules       %s\n  reference modules  %s\n\n", kn_style(KN_BOLD),
            milestone.name, kn_style(KN_PLAIN), milestone.summary, numbers_of(own),

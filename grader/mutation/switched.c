@@ -137,12 +137,12 @@ Switched build_switched(const Module *module, Mutants mutants) {
                        .folder = cache_path(key, ".mutants"),
                        .overlay = true,
                        .stretch = true,
-                       .seed = kn_option_seed()};
-    Recipe recipe = test_recipe(&request);
+                       .seed = kn_option_seed(),
+                       .cuda = cuda_emulator()};
     do {
         for (int first = 0; first < mutants.count;)
             first = write_switched(&program, module, first, request.folder);
-        program.grade = prepare_grade(request, recipe);
+        program.grade = prepare_grade(request, test_recipe(&request));
     } while (drop_refused(&program));
     parallel_for(module->n_exercises, find_reached, &program);
     return program;

@@ -39,3 +39,7 @@
 // FlashAttention on tensor cores
 
 // Mixed precision and graphs
+
+#include "autocast.h"
+#include "batched_adam.h"
+#include "cuda_graph.h"

@@ -17,6 +17,9 @@ void kn_backend_copy(void *to, bool to_gpu, const void *from, bool from_gpu, siz
 
 void kn_backend_wait(void);
 
+/// Fails if the latest launch was refused.
+void kn_backend_check_launch(const char *kernel);
+
 // stream.c defines these.
 
 /// kn_device_copy, where one side or both are KN_CUDA.

@@ -57,6 +57,9 @@ KN_C_BEGIN
         kn_cuda_check_launch(#kernel);                                                             \
     } while (0)
 
+/// Fails, naming `op` and the error, unless a call into CUDA's runtime has succeeded.
+void kn_cuda_check(cudaError_t error, const char *op);
+
 #ifdef __CUDA_ARCH__ // the stub of a function that is also built for the device
 #define kn_todo(function) (__trap(), __builtin_unreachable())
 #endif
@@ -66,6 +69,10 @@ KN_C_BEGIN
 #endif
 
 #include "floats.h"
+
+/// Declares kn_below_NAME, which the build writes. It calls the twin that would be in the table if
+/// kn_NAME_cuda were not: the next in module.json's list that is written and that the GPU can run.
+#define KN_BELOW(name) __typeof__(kn_##name##_cuda) kn_below_##name
 
 static inline KN_HOST_DEVICE unsigned kn_dim3_size(int64_t n) {
     return n < 0 || n > UINT_MAX ? UINT_MAX : (unsigned)n;

@@ -1,16 +1,25 @@
 // The part of the CUDA runtime that is the same on a GPU and on the emulator.
 #include "backend.h"
+#include "touches.h"
 
 static void (*deferred)(void);
 static const uint64_t *random_shift;
 static KnCudaStalls stalls;
+static int64_t era;
 
 void kn_cuda_flush(void) {
     while (deferred) {
         void (*flush)(void) = deferred;
         deferred = NULL;
+        KnApart apart = kn_cuda_apart_open();
         flush();
+        kn_cuda_apart_close(apart);
     }
+}
+
+void kn_cuda_check_launch(const char *kernel) {
+    stalls.launches++;
+    kn_backend_check_launch(kernel);
 }
 
 void kn_cuda_defer(void (*flush)(void)) {
@@ -31,7 +40,22 @@ KnCudaStalls kn_cuda_stalls(void) {
     return stalls;
 }
 
+int64_t kn_cuda_era(void) {
+    return era;
+}
+
+void kn_cuda_new_era(void) {
+    era++;
+}
+
+static void require_no_capture(void) {
+    kn_require(!kn_cuda_is_capturing(), "capture",
+               "the host waits for the device, as kn_item and a copy to the CPU do; read results "
+               "after the replay");
+}
+
 void kn_cuda_synchronize(void) {
+    require_no_capture();
     kn_cuda_flush();
     kn_backend_wait();
     stalls.waits++;
@@ -46,7 +70,13 @@ void kn_cuda_synchronize(void) {
 void kn_cuda_copy(void *to, KnDevice to_device, const void *from, KnDevice from_device,
                   size_t bytes) {
     kn_cuda_flush();
+    if (to_device != KN_CUDA)
+        require_no_capture();
+    KnApart apart = kn_cuda_apart_open();
+    kn_cuda_touch_bytes(from, from_device == KN_CUDA ? bytes : 0, false);
+    kn_cuda_touch_bytes(to, bytes, true);
     kn_backend_copy(to, to_device == KN_CUDA, from, from_device == KN_CUDA, bytes);
+    kn_cuda_apart_close(apart);
     stalls.uploads += from_device != KN_CUDA;
     if (to_device != KN_CUDA)
         kn_cuda_synchronize();

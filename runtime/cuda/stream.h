@@ -32,9 +32,9 @@ int kn_cuda_multiprocessors(void);
 void kn_cuda_synchronize(void);
 
 /// How often the host has waited for the device, and how often it has copied to it. A graph can
-/// hold neither.
+/// hold no wait. The launches are counted too, since each costs the host a few microseconds.
 typedef struct {
-    int64_t waits, uploads;
+    int64_t waits, uploads, launches;
 } KnCudaStalls;
 
 KnCudaStalls kn_cuda_stalls(void);
@@ -62,6 +62,11 @@ KnCudaRandom kn_cuda_random(KnRandom random);
 /// Sets `shift` for the calls above from now on. A graph's arguments are fixed when it is captured,
 /// so that is how each replay gets new draws.
 void kn_cuda_set_random_shift(const uint64_t *shift);
+
+/// A graph's kernels do not run when they are launched, and do not raise a storage's version when
+/// they run. So a capture or a replay starts a new era, in which no earlier copy can be trusted.
+int64_t kn_cuda_era(void);
+void kn_cuda_new_era(void);
 
 /// Where a kernel leaves word of a bad index, with kn_report_index.
 typedef struct {

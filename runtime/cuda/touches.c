@@ -39,6 +39,9 @@ void kn_cuda_apart_close(KnApart apart) {
 
 static void before_launch(void *context, const KnLaunch *launch) {
     (void)context;
+    kn_require(strcmp(launch->kernel, "adam") != 0 && strcmp(launch->kernel, "sgd") != 0, "capture",
+               "a graph would repeat this step's learning rate for ever; call kn_step after the "
+               "replay");
     launch_list = kn_cuda_apart_open();
     for (int i = 0; i < launch->n_arguments; i++)
         kn_cuda_touch(launch->arguments[i].tensor, launch->arguments[i].written);
@@ -55,6 +58,10 @@ void kn_cuda_set_scheduler(KnScheduler *chosen, void *context) {
     scheduler_context = context;
     first = count = open_lists = 0;
     (chosen ? kn_add_observer : kn_remove_observer)(&observer);
+}
+
+bool kn_cuda_is_capturing(void) {
+    return scheduler != NULL;
 }
 
 struct CUstream_st *kn_cuda_scheduled_stream(void) {

@@ -47,5 +47,8 @@ typedef struct CUstream_st *KnScheduler(void *context, KnTouches touches);
 /// Until it is set to NULL again, each call of kn_cuda_stream asks `scheduler`.
 void kn_cuda_set_scheduler(KnScheduler *scheduler, void *context);
 
+/// Whether there is a scheduler.
+bool kn_cuda_is_capturing(void);
+
 /// For kn_cuda_stream: the scheduler's answer, or NULL if there is none.
 struct CUstream_st *kn_cuda_scheduled_stream(void);

@@ -60,9 +60,10 @@ void kn_emulator_run(const void *arguments) {
     kn_emulated.grid_size = launch.grid;
     kn_emulated.block_size = launch.block;
     kn_run_grid(launch.kernel, arguments);
+    kn_cuda_check_launch(launch.kernel->name);
 }
 
-void kn_cuda_check_launch(const char *kernel) {
+void kn_backend_check_launch(const char *kernel) {
     (void)kernel;
 }
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "cuda/backend.h"
+#include "cuda/touches.h"
 #include "driver.h"
 #include "memory.h"
 #include "option.h"
@@ -95,6 +96,7 @@ void *kn_backend_alloc(size_t bytes) {
     put(bucket(live, (uintptr_t)block->address), block);
     live_room += room;
     kn_count_allocation(bytes);
+    kn_cuda_touch_bytes(block->address, bytes, true);
     return block->address;
 }
 
@@ -106,7 +108,11 @@ void kn_backend_free(void *address) {
     kn_require(block, "device_free", "the address is not that of a live block on the cuda device");
     if (block->pool == NO_POOL)
         block->pool = open_pool;
-    put(bucket(cached, block->room), block);
+    // In a graph, a block's next user must wait for its last. So there the oldest is used first.
+    link = bucket(cached, block->room);
+    while (open_pool != NO_POOL && *link)
+        link = &(*link)->next;
+    put(link, block);
     live_room -= block->room;
     kn_count_free(block->bytes);
 }

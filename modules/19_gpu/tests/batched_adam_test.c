@@ -1,0 +1,85 @@
+#include "cuda_cases.h"
+
+// A parameter, its two averages and its gradient.
+typedef struct {
+    KnTensor *at[4];
+} Slot;
+
+static Slot draw_slot(int64_t count) {
+    Slot slot;
+    use_device(KN_CPU);
+    for (int i = 0; i < 4; i++)
+        slot.at[i] =
+            writable(copy_of(draw_tensor(.shape = KN_SHAPE(count), .low = 0.1, .high = 2)));
+    return slot;
+}
+
+static Slot on_gpu(Slot slot) {
+    use_device(KN_CUDA);
+    for (int i = 0; i < 4; i++)
+        slot.at[i] = writable(copy_of(slot.at[i]));
+    return slot;
+}
+
+static void update_both(Slot cpu, Slot gpu, double lr, int64_t step) {
+    kn_adam_cpu(cpu.at[0], cpu.at[1], cpu.at[2], cpu.at[3], lr, step, KN_ADAMW_DEFAULTS);
+    kn_batched_adam_cuda(gpu.at[0], gpu.at[1], gpu.at[2], gpu.at[3], lr, step, KN_ADAMW_DEFAULTS);
+}
+
+static void expect_same(Slot cpu, Slot gpu) {
+    expect_tensor(kn_raw_to(gpu.at[0], KN_CPU), cpu.at[0]);
+    expect_tensor(kn_raw_to(gpu.at[1], KN_CPU), cpu.at[1]);
+    expect_tensor(kn_raw_to(gpu.at[2], KN_CPU), cpu.at[2]);
+}
+
+EXAMPLE(batched_adam, "one weight is updated by the time that it is read") {
+    Slot cpu = draw_slot(1), gpu = on_gpu(cpu);
+    update_both(cpu, gpu, 0.1, 1);
+    expect_same(cpu, gpu);
+}
+
+EXAMPLE(batched_adam, "a second update of a parameter sees the first") {
+    Slot cpu = draw_slot(3), gpu = on_gpu(cpu);
+    update_both(cpu, gpu, 0.1, 1);
+    update_both(cpu, gpu, 0.1, 2);
+    hint("updates-collide");
+    // Blocks in order would happen to give the right answer, so the launches are counted too.
+    int64_t before = kn_cuda_stalls().launches;
+    update_both(cpu, gpu, 0.1, 3);
+    expect_int(kn_cuda_stalls().launches - before, 1);
+    expect_same(cpu, gpu);
+}
+
+EXAMPLE(batched_adam, "49 parameters take two launches") {
+    enum { COUNT = KN_MOST_UPDATES + 1 };
+    allow_seconds(10);
+    Slot cpu[COUNT], gpu[COUNT];
+    for (int i = 0; i < COUNT; i++)
+        gpu[i] = on_gpu(cpu[i] = draw_slot(2));
+    int64_t before = kn_cuda_stalls().launches;
+    hint("batch-overflows");
+    for (int i = 0; i < COUNT; i++)
+        update_both(cpu[i], gpu[i], 0.1, 1);
+    expect_int(kn_cuda_stalls().launches - before, 1);
+    kn_cuda_synchronize();
+    expect_int(kn_cuda_stalls().launches - before, 2);
+    for (int i = 0; i < COUNT; i++)
+        expect_same(cpu[i], gpu[i]);
+}
+
+SEEDED(batched_adam, "parameters of any sizes, rates and steps agree with the CPU's") {
+    enum { COUNT = 3 };
+    allow_seconds(5);
+    Slot cpu[COUNT], gpu[COUNT];
+    for (int i = 0; i < COUNT; i++) {
+        int64_t size = draw_int(0, 7) ? draw_length(2500) : 0;
+        given("parameter %d has %lld elements", i, (long long)size);
+        gpu[i] = on_gpu(cpu[i] = draw_slot(size));
+    }
+    for (int i = 0; i < COUNT; i++)
+        update_both(cpu[i], gpu[i], 0.1 * (i + 1), draw_int(1, 9));
+    for (int i = 0; i < COUNT; i++) {
+        expect_same(cpu[i], gpu[i]);
+        emit("parameter", gpu[i].at[0]);
+    }
+}
