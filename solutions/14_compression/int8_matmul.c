@@ -3,8 +3,9 @@
 enum { VECTORS = KN_PANEL / KN_LANES };
 
 // With one row, each code is used once and the time goes in waiting for memory. So codes are sent
-// for this many bytes early, which runs on into the next panel, and their scales likewise.
-enum { AHEAD = 4096 };
+// for this many bytes early, which runs on into the next panel. The scales are few enough to be
+// worth keeping in the cache.
+enum { AHEAD = 2048 };
 
 static float plain_element(const KnInt8Panel *p, int64_t r, int64_t j) {
     int64_t blocks = kn_count_blocks(p->n, p->block);
@@ -45,8 +46,8 @@ KN_INLINE void add_step(KnIntVec dots[][VECTORS], int rows, const int8_t *x, int
 // Block b of the rows from `top`: summed as integers, then scaled into the float totals.
 KN_INLINE void add_block(KnVec totals[][VECTORS], const KnInt8Panel *p, int64_t top, int rows,
                          int64_t b, int64_t blocks) {
-    if (rows == 1)
-        kn_stream_in(p->w_scales + (b + 4) * KN_PANEL, KN_PANEL * sizeof(float));
+    for (int j = 0; rows == 1 && j < KN_PANEL; j += 16)
+        __builtin_prefetch(p->w_scales + (b + 8) * KN_PANEL + j);
     KnIntVec dots[KN_INT8_ROWS][VECTORS];
     KN_UNROLL
     for (int r = 0; r < rows; r++) {
