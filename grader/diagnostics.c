@@ -33,13 +33,19 @@ const char *compiler_summary(const char *messages, const char *kind) {
     return join(kept, "\n");
 }
 
+// The linker shows the parameters of a function that C++ declared.
+static const char *why_missing(const char *line) {
+    return strchr(line, '(') ? "is its header included between KN_C_BEGIN and KN_C_END?"
+                             : "is it misspelt, or from a later module?";
+}
+
 const char *linker_summary(const char *messages) {
     Strings lines = split_lines(messages), kept = {0};
     for (int i = 0; i < lines.count && kept.count < MESSAGE_LINES; i++) {
         const char *missing = strstr(lines.at[i], "undefined reference to ");
         const char *twice = strstr(lines.at[i], "multiple definition of ");
         const char *line =
-            missing ? kn_format("%s: is it misspelt, or from a later module?", missing)
+            missing ? kn_format("%s: %s", missing, why_missing(missing))
             : twice ? kn_format("%.*s: should it be static?", (int)strcspn(twice, ";"), twice)
                     : NULL;
         if (line && !has_item(kept, line))
