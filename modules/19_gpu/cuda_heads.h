@@ -23,9 +23,10 @@ typedef struct {
 } KnUnitRows;
 
 static inline KnUnitRows kn_unit_rows(const KnTensor *t, const KnTensor *k) {
-    KnUnitRows x = {.floats = kn_floats(t)};
+    KnUnitRows x = {.floats = kn_floats(t && t->dtype != KN_BOOL ? t : NULL)};
     if (!t)
         return x;
+    x.floats.data = kn_data(t);
     for (int d = 0; d < t->shape.ndim; d++)
         x.strides[d] = t->strides[d];
     x.kv_heads = (int)k->shape.size[1];

@@ -28,21 +28,21 @@ void kn_gemm_coalesced(const KnCudaProduct *p);
 // Exercise: shared_tiles
 
 /// Rung 3: a tile is 16 by 16, with a thread for each element. The block takes its rows of a and
-/// columns of b through shared memory, some terms at a time, and reads each element of them from
-/// global memory once.
+/// columns of b through shared memory, at most 32 terms at a time, and reads each element of them
+/// from global memory once.
 void kn_gemm_shared(const KnCudaProduct *p);
 
 // Exercise: register_tiles
 
-/// Rung 4: a tile is 64 by 64, for 256 threads. Each keeps the sums of 4 by 4 elements, and uses
-/// every value that it reads from shared memory four times.
+/// Rung 4: likewise, but a tile is 64 by 64. Each thread keeps the sums of a *patch* of 4 by 4, and
+/// uses every value that it reads from shared memory four times.
 void kn_gemm_registers(const KnCudaProduct *p);
 
 // Exercise: pipelined
 
-/// Rung 5: a tile is 128 by 128, for at most 256 threads. There are two buffers in shared memory,
-/// so that the next terms are on their way while these are multiplied, and a block needs only one
-/// barrier for every 8 terms or more.
+/// Rung 5: a tile is 128 by 128, and a thread has several of rung 4's patches. There are two
+/// buffers in shared memory, of at most 16 terms each. Between two barriers, one is read and the
+/// other filled.
 ///
 /// A block loads float4 from a and b at least where its tile is whole, k is a multiple of 16, and
 /// both are float32 with aligned rows or aligned columns (kn_rows_aligned).

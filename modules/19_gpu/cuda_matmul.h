@@ -39,8 +39,8 @@ void kn_gemm_split(const KnCudaProduct *p, int64_t depth, KnCudaMultiply *next);
 
 /// Any product, by whichever rung suits its shape. Here m, n and the batch's sizes may be 0.
 ///
-/// The choice is yours, with two limits. If c has 1 row or 1 column, no rung with shared memory is
-/// used. If c is one matrix of at most 16 by 16 and k is 8,192 or more, the terms are split.
+/// The choice is yours, except that the terms must be split if c is one matrix of 16 by 16 and k is
+/// 2,048 or more. p is as kn_gemm_split wants it.
 void kn_gemm_cuda(const KnCudaProduct *p);
 
 /// The twin of kn_matmul_cpu. Each tensor may be float32 or bfloat16.

@@ -4,6 +4,16 @@
 #include "sanitizer.h"
 
 static bool in_atomic;
+static KnWatcher *watching;
+
+void kn_emulator_watch(KnWatcher *watcher) {
+    watching = watcher;
+}
+
+void kn_emulator_tell(KnEmulatorEvent event, uintptr_t address, size_t bytes) {
+    if (watching)
+        watching((KnSighting){event, kn_running_thread, address, bytes});
+}
 
 static const char *verb_of(KnAccess access) {
     return access == KN_READ ? "read" : "wrote";
@@ -46,6 +56,8 @@ static void check_for_kernel(void *start, size_t bytes, KnAccess access) {
     if (block) {
         kn_check_inside("out-of-bounds", *block, "a device block", address, bytes, verb_of(access));
         kn_check_device(start, bytes, access);
+        if (access == KN_READ)
+            kn_emulator_tell(KN_SAW_DEVICE_READ, address, bytes);
     } else if (!is_within(address, kn_cuda_fault(), sizeof(KnFault)) &&
                !kn_check_static(start, bytes, access)) {
         report_stray(start, access);

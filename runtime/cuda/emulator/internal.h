@@ -5,6 +5,7 @@
 #include "cuda/backend.h"
 #include "emulator.h"
 #include "order.h"
+#include "watch.h"
 
 enum { WARP = 32, MOST_THREADS = 1024 };
 
@@ -19,6 +20,11 @@ typedef struct {
 
 /// "(3, 1, 0)", for the thread with this number in its block.
 KnPlaceText kn_thread_text(int thread);
+
+// access.c
+
+/// Tells the watcher, if there is one.
+void kn_emulator_tell(KnEmulatorEvent event, uintptr_t address, size_t bytes);
 
 // fiber.c
 

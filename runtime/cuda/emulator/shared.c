@@ -203,6 +203,7 @@ bool kn_check_static(void *start, size_t bytes, KnAccess access) {
     kn_check_inside("array-out-of-bounds", v->region, v->name, address, bytes,
                     access == KN_READ ? "read" : "wrote");
     visit_variable(v, address - (uintptr_t)v->region.start, bytes, access);
+    kn_emulator_tell(access == KN_READ ? KN_SAW_SHARED_READ : KN_SAW_SHARED_WRITE, address, bytes);
     return true;
 }
 

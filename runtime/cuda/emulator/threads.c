@@ -73,6 +73,7 @@ static void begin_block(void) {
             run.threads - first < WARP ? (1U << (run.threads - first)) - 1 : ~0U;
     run.turn = run.ended = 0;
     kn_shared_begin_block();
+    kn_emulator_tell(KN_SAW_BLOCK, 0, 0);
 }
 
 static int first_in_state(State state) {
@@ -105,6 +106,7 @@ static void open_barrier(void) {
     run.votes_counted = run.votes;
     run.votes = 0;
     kn_shared_sync_block();
+    kn_emulator_tell(KN_SAW_BARRIER, 0, 0);
 }
 
 // The next thread to run, or -1 at the end of the grid.
@@ -249,6 +251,7 @@ uint64_t kn_emulator_shuffle(KnShuffle kind, unsigned mask, uint64_t bits, int l
         kn_emulator_stop("divergent-shuffle", "a shuffle's width is %d, not a power of 2 up to 32",
                          width);
     int source = source_lane(kind, kn_running_thread % WARP, lane & (WARP - 1), width);
+    kn_emulator_tell(KN_SAW_SHUFFLE, 0, 0);
     return call_with_warp(SHUFFLE, mask, bits, source);
 }
 
@@ -283,6 +286,7 @@ void kn_run_grid(const KnEmulatedKernel *kernel, const void *arguments) {
         threads[i].indices = kn_indices_of((uint64_t)i, block);
     kn_running_kernel = kernel;
     kn_shared_begin_grid();
+    kn_emulator_tell(KN_SAW_LAUNCH, 0, 0);
     begin_block();
     pass_turn();
     kn_running_kernel = NULL;

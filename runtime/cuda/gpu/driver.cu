@@ -4,6 +4,7 @@
 KN_C_BEGIN
 #include "cuda/backend.h"
 #include "cuda/emulator/order.h"
+#include "cuda/emulator/watch.h"
 #include "cuda/gpu/driver.h"
 KN_C_END
 
@@ -58,6 +59,10 @@ bool kn_cuda_is_emulated(void) {
 
 void kn_emulator_set_order(KnThreadOrder chosen) {
     (void)chosen;
+}
+
+void kn_emulator_watch(KnWatcher *watcher) {
+    (void)watcher;
 }
 
 const char *kn_cuda_name(void) {
