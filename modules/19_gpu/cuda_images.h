@@ -22,9 +22,9 @@ typedef struct {
 } KnPixel;
 
 /// Counts (u, v) through a window's taps, in the order of their numbers.
-#define KN_FOR_TAPS(u, v, window)                                                                  \
-    for (int u = 0; (u) < (window).height.kernel; (u)++)                                           \
-        for (int v = 0; (v) < (window).width.kernel; (v)++)
+#define KN_FOR_TAPS(window)                                                                        \
+    for (int u = 0; u < (window).height.kernel; u++)                                               \
+        for (int v = 0; v < (window).width.kernel; v++)
 
 // Given: the arithmetic of window.h. A side of an image, with its padding, is below 2^31.
 

@@ -7,7 +7,7 @@ static __global__ void average_kernel(KnFloats to, KnFloats from, int64_t n, KnW
     KN_FOR_GRID(i, n) {
         KnPixel at = backward ? kn_input_pixel(window, i) : kn_output_pixel(window, i);
         float sum = 0;
-        KN_FOR_TAPS(u, v, window) {
+        KN_FOR_TAPS(window) {
             int64_t j = backward ? kn_over_input(window, at, u, v) : kn_under_tap(window, at, u, v);
             sum += j < 0 ? 0 : kn_get(from, j);
         }

@@ -18,7 +18,7 @@ static __global__ void max_pool_kernel(KnFloats out, Winners winners, KnFloats x
         KnPixel at = kn_output_pixel(window, i);
         float best = 0;
         int64_t winner = -1;
-        KN_FOR_TAPS(u, v, window) {
+        KN_FOR_TAPS(window) {
             int64_t from = kn_under_tap(window, at, u, v);
             float value = from < 0 ? 0 : kn_get(x, from);
             if (from >= 0 && (winner < 0 || value > best || isnan(value))) {
@@ -45,7 +45,7 @@ static __global__ void max_pool_backward_kernel(KnFloats grad_x, KnFloats grad, 
     KN_FOR_GRID(i, n) {
         KnPixel at = kn_input_pixel(window, i);
         float sum = 0;
-        KN_FOR_TAPS(u, v, window) {
+        KN_FOR_TAPS(window) {
             int64_t from = kn_over_input(window, at, u, v), tap = u * window.width.kernel + v;
             if (from >= 0 && tap == (winners.narrow ? winners.narrow[from] : winners.wide[from]))
                 sum += kn_get(grad, from);
@@ -105,7 +105,7 @@ static __global__ void im2col_kernel(float *columns, KnFloats x, int64_t n, KnWi
     KN_FOR_GRID(i, n) {
         KnPixel at = kn_output_pixel(window, i);
         int64_t to = i + at.plane * (taps - 1) * positions;
-        KN_FOR_TAPS(u, v, window) {
+        KN_FOR_TAPS(window) {
             int64_t from = kn_under_tap(window, at, u, v);
             columns[to] = from < 0 ? 0 : kn_get(x, from);
             to += positions;
@@ -149,7 +149,7 @@ static __global__ void col2im_kernel(KnFloats grad_x, const float *columns, int6
         KnPixel at = kn_input_pixel(window, i);
         at.plane *= taps; // a row of the columns is laid out like a plane of the output
         float sum = 0;
-        KN_FOR_TAPS(u, v, window) {
+        KN_FOR_TAPS(window) {
             int64_t from = kn_over_input(window, at, u, v);
             sum += from < 0 ? 0 : columns[from];
             at.plane++;

@@ -72,8 +72,8 @@ static __device__ __forceinline__ int64_t my_row(void) {
 }
 
 // Counts `j` through this thread's places in a row, which are `lanes` elements long.
-#define FOR_ROW(j, rows, lanes)                                                                    \
-    for (int j = (int)threadIdx.x * (lanes); (j) < (rows).length; (j) += (int)blockDim.x * (lanes))
+#define FOR_ROW(rows, lanes)                                                                       \
+    for (int j = (int)threadIdx.x * (lanes); j < (rows).length; j += (int)blockDim.x * (lanes))
 
 static __device__ __forceinline__ int64_t start_of(Rows rows, int64_t row) {
     return row / rows.step * rows.length * rows.step + row % rows.step;
@@ -84,12 +84,12 @@ static __global__ void softmax_kernel(KnFloats out, KnFloats x, Rows rows, bool 
         return;
     int64_t first = start_of(rows, my_row());
     float shift = -INFINITY, sum = 0;
-    FOR_ROW(j, rows, 1) shift = fmaxf(shift, kn_get(x, first + j * rows.step));
+    FOR_ROW(rows, 1) shift = fmaxf(shift, kn_get(x, first + j * rows.step));
     shift = team_total(KN_MAX, shift);
-    FOR_ROW(j, rows, 1) sum += expf(kn_get(x, first + j * rows.step) - shift);
+    FOR_ROW(rows, 1) sum += expf(kn_get(x, first + j * rows.step) - shift);
     sum = team_total(KN_SUM, sum);
     float last_step = take_log ? logf(sum) : 1 / sum;
-    FOR_ROW(j, rows, 1) {
+    FOR_ROW(rows, 1) {
         float shifted = kn_get(x, first + j * rows.step) - shift;
         kn_put(out, first + j * rows.step,
                take_log ? shifted - last_step : expf(shifted) * last_step);
@@ -108,12 +108,12 @@ static __global__ void softmax_backward_kernel(KnFloats out, KnFloats grad, KnFl
         return;
     int64_t first = start_of(rows, my_row());
     float sum = 0;
-    FOR_ROW(j, rows, 1) {
+    FOR_ROW(rows, 1) {
         int64_t i = first + j * rows.step;
         sum += kn_get(grad, i) * (take_log ? 1 : kn_get(y, i));
     }
     sum = team_total(KN_SUM, sum);
-    FOR_ROW(j, rows, 1) {
+    FOR_ROW(rows, 1) {
         int64_t i = first + j * rows.step;
         float g = kn_get(grad, i), value = kn_get(y, i);
         kn_put(out, i, take_log ? g - expf(value) * sum : value * (g - sum));
@@ -150,7 +150,7 @@ typedef struct {
 // finite, since -inf minus -inf would be NaN.
 static __device__ __forceinline__ Exponentials exponentials_of(Classes c, int64_t row) {
     float shift = -FLT_MAX, sum = 0;
-    FOR_ROW(j, c.rows, 8) {
+    FOR_ROW(c.rows, 8) {
         KnEight x = kn_get_piece(c.logits, piece_of(c.rows, row, j), -INFINITY);
         float before = shift;
         for (int k = 0; k < 8; k++)
@@ -170,7 +170,7 @@ static __device__ __forceinline__ float row_loss(Classes c, int64_t row, Exponen
     float below = e.shift - kn_get(c.logits, first + c.targets[row]), all_below = 0;
     if (c.smoothing == 0)
         return below + logf(e.sum);
-    FOR_ROW(j, c.rows, 1) all_below += e.shift - kn_get(c.logits, first + j);
+    FOR_ROW(c.rows, 1) all_below += e.shift - kn_get(c.logits, first + j);
     float average = team_total(KN_SUM, all_below) / (float)c.rows.length;
     return (1 - c.smoothing) * below + c.smoothing * average + logf(e.sum);
 }
@@ -227,7 +227,7 @@ static __global__ void cross_entropy_backward_kernel(KnFloats out, const float *
     int target = (int)kn_between(-1, c.targets[row], c.rows.length);
     bool ignored = c.targets[row] == c.ignore_index;
     const KnEight zeros = {{0}};
-    FOR_ROW(j, c.rows, 8) {
+    FOR_ROW(c.rows, 8) {
         KnEight x = kn_get_piece(c.logits, piece_of(c.rows, row, j), 0);
         for (int k = 0; k < 8; k++) {
             float wanted = k == target - j ? share + (1 - c.smoothing) : share;
@@ -294,7 +294,7 @@ static __device__ __forceinline__ KnEight parameter(KnFloats vector, Rows rows, 
 static __device__ __forceinline__ float average_about(Norm n, int64_t row, float centre,
                                                       bool squared) {
     float sum = 0;
-    FOR_ROW(j, n.rows, 8) {
+    FOR_ROW(n.rows, 8) {
         KnEight x = kn_get_piece(n.x, piece_of(n.rows, row, j), centre);
         for (int k = 0; k < 8; k++)
             sum += (x.at[k] - centre) * (squared ? x.at[k] - centre : 1);
@@ -308,7 +308,7 @@ static __device__ __forceinline__ void normalise(Norm n, float eps) {
         return;
     float mean = n.mean ? average_about(n, row, 0, false) : 0;
     float rstd = rsqrtf(average_about(n, row, mean, true) + eps);
-    FOR_ROW(j, n.rows, 8) {
+    FOR_ROW(n.rows, 8) {
         KnEight x = kn_get_piece(n.x, piece_of(n.rows, row, j), 0);
         KnEight weight = parameter(n.weight, n.rows, j, 1), bias = parameter(n.bias, n.rows, j, 0);
         for (int k = 0; k < 8; k++)
@@ -373,7 +373,7 @@ static __device__ __forceinline__ void put_grad_x(Norm n, int64_t row, int own, 
                                                   KnEight weight, bool stretches) {
     float sums[2] = {0, 0}, share = 1 / (float)n.rows.length;
     add_terms(sums, t, weight);
-    FOR_ROW(j, n.rows, 8) {
+    FOR_ROW(n.rows, 8) {
         if (stretches && j != own)
             add_terms(sums, terms_at(n, row, j), parameter(n.weight, n.rows, j, 1));
     }
@@ -436,7 +436,7 @@ void kn_row_norm_backward_cuda(KnTensor *grad_x, KnTensor *grad_weight, KnTensor
                                const KnTensor *rstd, const KnTensor *weight) {
     KnOperands tensors = {5, {x, grad_x, weight, NULL, grad}};
     Norm n = norm_of(tensors, mean, rstd);
-    int64_t team = kn_between(1, kn_parts(n.rows.length, 8 * KN_WARP), 8) * KN_WARP;
+    int64_t team = kn_between(1, kn_parts(kn_parts(n.rows.length, 8), KN_WARP), 8) * KN_WARP;
     int64_t teams = KN_THREADS / team, most = 1024 / (team * teams) * kn_cuda_multiprocessors();
     int64_t blocks = kn_between(1, kn_parts(n.rows.count, teams), most);
     dim3 grid = kn_dim3(blocks, kn_parts(n.rows.length, 8 * team), 1);
