@@ -100,7 +100,7 @@ static const char *ways_down(const Recipe *recipe, const char *kernel) {
     const Module *module = next_module(cuda_modules(recipe->modules), NULL);
     json_t *list = module ? json_object_get(module->cuda, kernel) : NULL;
     Strings functions = {0};
-    for (size_t i = 0; i < json_array_size(list); i++) {
+    for (size_t i = 0; module && i < json_array_size(list); i++) {
         const Function *below = first_usable(recipe, module, module->cuda, kernel, i + 1);
         if (!below)
             break;

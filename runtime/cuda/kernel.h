@@ -61,7 +61,9 @@ KN_C_BEGIN
 void kn_cuda_check(cudaError_t error, const char *op);
 
 #ifdef __CUDA_ARCH__ // the stub of a function that is also built for the device
-#define kn_todo(function) (__trap(), __builtin_unreachable())
+#define kn_todo(function)                                                                          \
+    for (;;)                                                                                       \
+    __trap()
 #endif
 
 #else

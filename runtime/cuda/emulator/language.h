@@ -37,7 +37,7 @@ static inline dim3 kn_line_dim3(int64_t x) {
 #define KN_AS_DIM3(sizes) _Generic((sizes), dim3 : kn_same_dim3, default : kn_line_dim3)(sizes)
 
 #define KN_LAUNCH(kernel, grid, block, ...)                                                        \
-    ((__typeof__(&*(kernel)))kn_emulator_prepare(                                                  \
+    ((__typeof__((void)0, (kernel)))kn_emulator_prepare(                                           \
         (KnAnyFunction *)(kernel), #kernel, KN_AS_DIM3(grid), KN_AS_DIM3(block)))(__VA_ARGS__)
 
 // Vectors, which must lie on a multiple of their size
@@ -132,7 +132,7 @@ KN_PICK(kn_most_unsigned, uint64_t, a > b ? a : b)
 
 // clang-format off
 #define KN_EXTREME(which, real, a, b)                                                              \
-    ((__typeof__((a) + (b)))_Generic((a) + (b), float: real##f, double: real,                      \
+    ((__typeof__((a) + (b)))_Generic((a) + (b), float: real##f, double: (real),                    \
         unsigned long: which##_unsigned, unsigned long long: which##_unsigned,                     \
         default: which##_signed)((__typeof__((a) + (b)))(a), (__typeof__((a) + (b)))(b)))
 // clang-format on
