@@ -210,11 +210,12 @@ static Fold fold_of(KnReduceOp op, KnTensor *out, const KnTensor *x, Sizes sizes
     return f;
 }
 
-// Enough bands for four blocks on each multiprocessor, as long as each thread gets four rows.
+// Enough bands for as many blocks as run at once, as long as each thread gets four rows.
 static int64_t bands_for(Fold f) {
     if (f.sizes.length <= ONE_STAGE)
         return 1;
-    int64_t wanted = 4 * (int64_t)kn_cuda_multiprocessors() / (f.sizes.outer * tiles_of(f));
+    int64_t wanted =
+        (f.wide ? 4 : 8) * (int64_t)kn_cuda_multiprocessors() / (f.sizes.outer * tiles_of(f));
     return kn_between(1, wanted, f.sizes.length / (4 * (int64_t)block_for(f).y));
 }
 

@@ -52,10 +52,45 @@ static __global__ void embedding_backward_kernel(float *table, KnFloats grad, Lo
     }
 }
 
+enum { SMALL_TABLE = 128, TEAMS = 16 };
+
+// Atomics on one address take turns, and in a table of characters the space gets every sixth. So a
+// block first adds up its tokens in shared memory, for a warp's width of columns.
+static __global__ void small_table_kernel(float *table, KnFloats grad, Lookup l) {
+    __shared__ float sums[SMALL_TABLE][KN_WARP];
+    int64_t column = (int64_t)blockIdx.x * KN_WARP + threadIdx.x;
+    int64_t first = (int64_t)blockIdx.y * TEAMS + threadIdx.y, teams = (int64_t)gridDim.y * TEAMS;
+    for (int64_t row = threadIdx.y; row < l.rows; row += TEAMS)
+        sums[row][threadIdx.x] = 0;
+    __syncthreads();
+    for (; column < l.width && first < l.tokens; first += 4 * teams) {
+        int64_t ids[4];
+        float values[4];
+        for (int k = 0; k < 4; k++) {
+            int64_t token = first + k * teams < l.tokens ? first + k * teams : first;
+            ids[k] = l.ids[token];
+            values[k] = kn_get(grad, token * l.width + column);
+        }
+        for (int k = 0; k < 4; k++)
+            if (first + k * teams < l.tokens && ids[k] >= 0 && ids[k] < l.rows)
+                atomicAdd(&sums[ids[k]][threadIdx.x], values[k]);
+    }
+    __syncthreads();
+    for (int64_t row = threadIdx.y; column < l.width && row < l.rows; row += TEAMS)
+        atomicAdd(&table[row * l.width + column], sums[row][threadIdx.x]);
+}
+
 void kn_embedding_backward_cuda(KnTensor *grad_weight, const KnTensor *ids, const KnTensor *grad) {
     Lookup l = lookup_of(ids, grad_weight);
-    KN_LAUNCH(embedding_backward_kernel, kn_grid_for(l.tokens * KN_WARP), KN_FLAT_BLOCK,
-              (float *)kn_data(grad_weight), kn_floats(grad), l);
+    float *table = (float *)kn_data(grad_weight);
+    // Each block ends with an atomic for every row, so it should have many more tokens than that.
+    int64_t shares = l.rows * l.width == 0 ? 0 : kn_between(0, l.tokens / (8 * l.rows), 64);
+    if (l.rows <= SMALL_TABLE && shares >= 2)
+        KN_LAUNCH(small_table_kernel, kn_dim3(kn_parts(l.width, KN_WARP), shares, 1),
+                  kn_dim3(KN_WARP, TEAMS, 1), table, kn_floats(grad), l);
+    else
+        KN_LAUNCH(embedding_backward_kernel, kn_grid_for(l.tokens * KN_WARP), KN_FLAT_BLOCK, table,
+                  kn_floats(grad), l);
 }
 
 // Doubles are slow on most GPUs, but a float angle would be wrong, and there are few of these.

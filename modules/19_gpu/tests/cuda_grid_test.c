@@ -141,14 +141,14 @@ EXAMPLE(embedding, "each id brings its row") {
     expect_tensor(out, floats(out->shape, 4, 5, 0, 1));
 }
 
-EXAMPLE(embedding, "an id that comes 300 times adds 300 times") {
+EXAMPLE(embedding, "an id that comes 20 times adds 20 times") {
     use_device(KN_CUDA);
     KnTensor *table = writable(shown("grad_weight", floats(KN_SHAPE(2, 1), 5, 5)));
-    given("300 ids of 1, each with a gradient of 1");
+    given("20 ids of 1, each with a gradient of 1");
     hint("repeated-id-loses-additions");
-    kn_embedding_backward_cuda(table, filled(KN_SHAPE(300), KN_INT64, 1),
-                               filled(KN_SHAPE(300, 1), KN_FLOAT32, 1));
-    expect_tensor(table, floats(table->shape, 5, 305));
+    kn_embedding_backward_cuda(table, filled(KN_SHAPE(20), KN_INT64, 1),
+                               filled(KN_SHAPE(20, 1), KN_FLOAT32, 1));
+    expect_tensor(table, floats(table->shape, 5, 25));
 }
 
 static void look_up(int id) {
@@ -161,6 +161,10 @@ EXAMPLE(embedding, "a bad id fails at the next wait, and the backward pass passe
     KnTensor *table = writable(shown("weight", counting(KN_SHAPE(3, 1))));
     kn_embedding_backward_cuda(table, ints(KN_SHAPE(3), 3, 1, -1), floats(KN_SHAPE(3, 1), 9, 9, 9));
     expect_tensor(table, floats(table->shape, 0, 10, 2));
+    KnTensor *ids = filled(KN_SHAPE(99), KN_INT64, 1000);
+    set(ids, 98, -1);
+    kn_embedding_backward_cuda(table, ids, filled(KN_SHAPE(99, 1), KN_FLOAT32, 1));
+    expect_tensor(table, floats(table->shape, 0, 10, 2));
     expect_failure(look_up(3), "3");
     expect_failure(look_up(-7), "-7");
 }
@@ -168,6 +172,8 @@ EXAMPLE(embedding, "a bad id fails at the next wait, and the backward pass passe
 SEEDED(embedding, "both passes agree with the CPU's") {
     use_device(KN_CPU);
     KnShape shape = draw_rows_of(draw_length(280));
+    if (case_number() % 20 == 18) // many tokens for each row of the table
+        shape = case_number() < 20 ? KN_SHAPE(301, 3) : KN_SHAPE(70, 35);
     int rows = draw_int(1, 4);
     KnTensor *table = dense("weight", KN_SHAPE(rows, shape.size[shape.ndim - 1]));
     KnTensor *ids = filled(without_last(shape), KN_INT64, 0), *out = dense_blank(shape);
