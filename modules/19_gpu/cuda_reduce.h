@@ -11,7 +11,7 @@ KN_C_BEGIN
 
 // Exercise: argmax
 
-/// Give each line a warp. x is at most copied once, and only if it is not contiguous.
+/// Give each line a warp. A tensor that is not contiguous may go through a copy.
 void kn_argmax_cuda(KnTensor *out, const KnTensor *x, int dim);
 
 // Exercise: fold
@@ -34,7 +34,7 @@ void kn_add_squares_cuda(KnTensor *total, const KnTensor *x);
 
 /// The second stage of two sums at once, for the norms. `partials` is contiguous float32
 /// (2, parts, n). The rows of its first half add up to `first`, and those of the other to `second`.
-/// Each of the two is NULL, and then skipped, or contiguous (n). It is a single launch.
+/// Each of the two is NULL, and then skipped, or contiguous (n). One launch can do both.
 void kn_sum_partials_cuda(KnTensor *first, KnTensor *second, const KnTensor *partials);
 
 KN_C_END
