@@ -89,7 +89,7 @@ test_a_shuffle_from_a_lane_that_has_returned() {
 # Here the threads take turns, so the sum would come out right.
 test_an_addition_that_should_be_atomic() {
     needs_sanitizers
-    with_kernel 'if (t == 0) out[0] = 0; __syncthreads(); out[0] += a[t];' "$(one_block 4)"
+    with_kernel 'if (t == 0) out[0] = 0; __syncthreads(); out[0] += b[t];' "$(one_block 4)"
     expect_report 3 lost-update 'thread (1, 0, 0)'
 }
 
