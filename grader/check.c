@@ -2,6 +2,8 @@
 #include <stdio.h>
 
 #include "commands.h"
+#include "loop/inspect.h"
+#include "loop/loop.h"
 #include "options.h"
 #include "report.h"
 #include "request.h"
@@ -16,7 +18,14 @@ static void print_what_follows(const Module *module) {
         printf("\n  Next: %s\n", module_file(next, "README.md"));
 }
 
+// A convenience, so a folder that cannot be written is no error.
+static void serve_editors(void) {
+    if (!kn_option("SRC", NULL))
+        write_compile_commands("modules", &(KnError){""});
+}
+
 bool check_command(void) {
+    serve_editors();
     Request request = request_from_options();
     ModuleSet modules = chosen_modules(request.folder);
     Grade *grades[MAX_MODULES], *failed = NULL;
@@ -33,12 +42,15 @@ bool check_command(void) {
         printf(count == 1 ? "\n" : "\nIn %s:\n", failed->request.module->id);
         print_exercises(failed);
         print_failure(failed, next_exercise(failed));
+        print_first_nan(failed, next_exercise(failed));
         print_next_commands(failed, next_exercise(failed));
     } else if (count == 1) {
         putchar('\n');
         print_exercises(grades[0]);
         print_what_follows(next_module(modules, NULL));
     }
+    if (failed || count == 1)
+        draw_test_graph(failed ? failed : grades[0], failed ? next_exercise(failed) : -1);
     putchar('\n');
     if (kn_option("JSON", NULL))
         write_results(kn_option("JSON", NULL), grades, count);
@@ -46,6 +58,7 @@ bool check_command(void) {
 }
 
 bool progress_command(void) {
+    serve_editors();
     const char *folder = source_option();
     for (const Module *module = NULL; (module = next_module(all_modules(), module));) {
         Score score = standing_of(module, folder).score;
@@ -60,7 +73,8 @@ bool progress_command(void) {
     const Exercise *next = standing_of(current, folder).next;
     printf("\nNext: the exercise %s, in module %02d (%s)\n", next->name, current->number,
            current->summary);
-    printf("  read   %s\n  edit   %s\n  grade  make check MODULE=%02d\n",
+    printf("  read   %s\n  edit   %s\n  grade  make check MODULE=%02d, or at every save with make "
+           "watch\n",
            module_file(current, "README.md"), source_file(folder, current, next->source),
            current->number);
     return true;

@@ -34,12 +34,11 @@ Grade *limited_to(const Grade *grade, Cases cases) {
     return copy;
 }
 
-// The tests are sorted by kind, and the seeded ones come last.
-static int first_seeded_test(const Grade *grade) {
+int first_test(const Grade *grade, const char *key, const char *value) {
     int number = 0;
-    for (const char *kind;
-         json_unpack(json_array_get(grade->tests, number), "{s:s}", "kind", &kind) == 0 &&
-         strcmp(kind, "seeded") != 0;)
+    for (const char *its;
+         json_unpack(json_array_get(grade->tests, number), "{s:s}", key, &its) == 0 &&
+         strcmp(its, value) != 0;)
         number++;
     return number;
 }
@@ -47,7 +46,7 @@ static int first_seeded_test(const Grade *grade) {
 SeededRun run_seeded(const Grade *grade, int exercise, Cases cases) {
     Grade *limited = limited_to(grade, cases);
     const char *outputs = limited->emitted[exercise] = temporary_path(".tsv");
-    int first = cases.single ? cases.test : first_seeded_test(grade);
+    int first = cases.single ? cases.test : first_test(grade, "kind", "seeded"); // they come last
     return (SeededRun){run_exercise(limited, exercise, first), outputs};
 }
 

@@ -25,6 +25,9 @@ typedef struct {
     const char *choices; ///< for a single case, in place of its own (support/protocol.h); or NULL
 } Cases;
 
+/// The number of the first test whose "exercise" or "kind" is `value`.
+int first_test(const Grade *grade, const char *key, const char *value);
+
 /// The one case in which an outcome failed.
 Cases failing_case(const Outcome *outcome, uint64_t seed);
 

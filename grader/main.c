@@ -10,9 +10,14 @@ static const struct {
     const char *name;
     bool (*run)(void);
 } commands[] = {
-    {"audit", audit_command}, {"bench", bench_command},         {"check", check_command},
-    {"costs", costs_command}, {"milestone", milestone_command}, {"progress", progress_command},
-    {"stubs", stubs_command}, {"compare", compare_command},     {"hint", hint_command},
+    {"audit", audit_command},         {"bench", bench_command},
+    {"check", check_command},         {"costs", costs_command},
+    {"milestone", milestone_command}, {"progress", progress_command},
+    {"stubs", stubs_command},         {"compare", compare_command},
+    {"hint", hint_command},           {"blame", blame_command},
+    {"debug", debug_command},         {"diff", diff_command},
+    {"reset", reset_command},         {"update", update_command},
+    {"watch", watch_command},         {"compile_commands.json", editor_command},
 };
 
 // A thread of GCC's OpenMP spins for milliseconds before it sleeps. If another program has its

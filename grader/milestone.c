@@ -1,11 +1,14 @@
 // `make milestone`: builds milestones/NAME/ on the student's framework and runs it. The program's
 // exit status is its gate.
+#include "milestone.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "cache.h"
 #include "commands.h"
 #include "display/terminal.h"
+#include "loop/inspect.h"
 #include "options.h"
 #include "process.h"
 #include "standing.h"
@@ -73,7 +76,7 @@ static ModuleSet own_modules(ModuleSet among, const char *folder) {
     return own;
 }
 
-static const char *numbers_of(ModuleSet modules) {
+const char *numbers_of(ModuleSet modules) {
     Strings numbers = {0};
     for (const Module *module = NULL; (module = next_module(modules, module));)
         push(&numbers, kn_format("%02d", module->number));
@@ -144,6 +147,9 @@ static const char *build_milestone(const Milestone *milestone, ModuleSet own, co
     }
     if (milestone->entry)
         add_entry(milestone, &recipe);
+    if (option_is("GRAPH", "1", "0"))
+        add_graph_picture(&recipe,
+                          kn_format("%s/%s/graph", kn_option("OUT", "out"), milestone->name));
     return build_or_die(recipe);
 }
 
@@ -154,12 +160,29 @@ static void add_cuda(Milestone *milestone) {
     milestone->links |= next_module(cuda_modules(all_modules()), NULL)->stack;
 }
 
-bool milestone_command(void) {
-    Milestone milestone = milestone_named(kn_option("NAME", ""));
-    const char *folder = source_option();
-    kn_option_seed(); // refused now, rather than after the build
+static Milestone chosen_milestone(const char *name) {
+    Milestone milestone = milestone_named(name);
     if (wants_cuda())
         add_cuda(&milestone);
+    return milestone;
+}
+
+ModuleSet own_modules_in(const char *name, const char *folder) {
+    return own_modules(chosen_milestone(name).links, folder);
+}
+
+bool try_milestone(const char *name, ModuleSet own, const char *folder, const char *output) {
+    Milestone milestone = chosen_milestone(name);
+    setenv("KN_OUT", temporary_path(""), true);
+    const char *program = build_milestone(&milestone, own, folder);
+    return kn_run((KnCommand){.argv = KN_ARGV(program), .output = output}) == 0;
+}
+
+bool milestone_command(void) {
+    Milestone milestone = chosen_milestone(kn_option("NAME", ""));
+    const char *folder = source_option();
+    kn_option_seed(); // refused now, rather than after the build
+    option_is("NAN", "1", "0");
     ModuleSet own = own_modules(milestone.links, folder);
     printf("%s%s%s: %s\n  your modules       %s\n  reference modules  %s\n\n", kn_style(KN_BOLD),
            milestone.name, kn_style(KN_PLAIN), milestone.summary, numbers_of(own),
@@ -170,6 +193,10 @@ bool milestone_command(void) {
     int status = kn_run((KnCommand){.argv = KN_ARGV(program), .shares_input = true});
     if (status > KN_SIGNALLED)
         printf("\nThe milestone was ended by a signal: %s\n", strsignal(status - KN_SIGNALLED));
+    if (status != 0 && own)
+        printf("To find the module at fault, run this again as make blame NAME=%s.\n"
+               "If a loss is nan, NAN=1 names the op that made it.\n",
+               milestone.name);
     if (status != 0)
         return false;
     if (milestone.needs & ~own) {

@@ -45,7 +45,7 @@ Request single_request(void) {
     return request;
 }
 
-static const char *shell_word(const char *text) {
+const char *shell_word(const char *text) {
     const char *plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./";
     if (!text[strspn(text, plain)])
         return text;

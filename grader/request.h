@@ -13,5 +13,8 @@ ModuleSet chosen_modules(const char *folder);
 /// Both together, for a command that takes one module. Dies if there is not exactly one.
 Request single_request(void);
 
+/// In quotes, if a shell needs them.
+const char *shell_word(const char *text);
+
 /// "make debug MODULE=07 ONLY=adam", with whatever else it takes to ask for the same again.
 const char *command_text(const char *command, const Request *request);

@@ -37,7 +37,7 @@ Strings write_stubs(const Module *module, const char *folder) {
         const char *source = module->sources.at[i], *header = header_of(source);
         const char *path = source_file(folder, module, source);
         const char *code = file_exists(path)
-                               ? read_text(path)
+                               ? read_source(path)
                                : kn_format("// Yours to write. %s says what each function must do,"
                                            "\n// and `make check MODULE=%02d` grades them.\n"
                                            "#include \"%s\"\n",

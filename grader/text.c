@@ -137,12 +137,39 @@ const char *folder_of(const char *path) {
     return length ? prefix_of(path, length - (length > 1)) : ".";
 }
 
-const char *read_text(const char *path) {
+static void write_bytes(const char *path, const void *data, size_t bytes) {
+    KnError error;
+    if (!kn_make_folders(folder_of(path), &error) || !kn_write_file(path, data, bytes, &error))
+        die("%s", error.message);
+}
+
+static const KnArray *read_or_die(const char *path) {
     KnError error;
     const KnArray *file = kn_read_file(path, LARGEST_TEXT, &error);
     if (!file)
         die("%s", error.message);
+    return file;
+}
+
+const char *read_text(const char *path) {
+    return read_or_die(path)->data;
+}
+
+const char *read_source(const char *path) {
+    const KnArray *file = read_or_die(path);
+    if (strlen(file->data) != file->bytes)
+        die("%s holds zero bytes, so it is UTF-16 or binary. Save it as UTF-8.", path);
     return file->data;
+}
+
+void copy_file(const char *from, const char *to) {
+    const KnArray *file = read_or_die(from);
+    write_bytes(to, file->data, file->bytes);
+}
+
+bool same_bytes(const char *path, const char *other_path) {
+    const KnArray *file = read_or_die(path), *other = read_or_die(other_path);
+    return file->bytes == other->bytes && memcmp(file->data, other->data, file->bytes) == 0;
 }
 
 const char *read_output(const char *path) {
@@ -160,10 +187,7 @@ const char *read_output(const char *path) {
 }
 
 void write_text(const char *path, const char *text) {
-    KnError error;
-    if (!kn_make_folders(folder_of(path), &error) ||
-        !kn_write_file(path, text, strlen(text), &error))
-        die("%s", error.message);
+    write_bytes(path, text, strlen(text));
 }
 
 // FNV-1a. The terminator is hashed too, so that ("ab", "c") and ("a", "bc") differ.

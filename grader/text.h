@@ -54,11 +54,19 @@ const char *folder_of(const char *path);
 /// A file's text; dies if it cannot be read.
 const char *read_text(const char *path);
 
+/// Likewise, for a file that is to be written back: dies if a zero byte would cut it short.
+const char *read_source(const char *path);
+
 /// The end of what a program printed to a file, made printable.
 const char *read_output(const char *path);
 
 /// Replaces a file whole, making its folder first; dies if it cannot.
 void write_text(const char *path, const char *text);
+
+/// Likewise, with another file's bytes.
+void copy_file(const char *from, const char *to);
+
+bool same_bytes(const char *path, const char *other_path);
 
 /// Folds a text into a running hash. Start from 0.
 uint64_t hash_text(uint64_t hash, const char *text);

@@ -9,7 +9,8 @@ FUZZ_SOURCES := tests/fuzz/fuzz.c $(wildcard runtime/*.c runtime/formats/*.c)
 FUZZ_HEADERS := $(wildcard tests/fuzz/*.h runtime/*.h runtime/formats/*.h)
 FUZZ_SHARED := $(patsubst %.c,$(BUILD)/fuzz/%.o,$(FUZZ_SOURCES))
 FUZZ_FLAGS = $(STANDARD) -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
-	-DKN_SANITIZE $(LIBRARY_FLAGS) -iquote runtime -iquote modules/01_tensor
+	-DKN_SANITIZE $(LIBRARY_FLAGS) -iquote runtime \
+	$(addprefix -iquote modules/,01_tensor 02_kernels 03_autograd)
 
 $(BUILD)/fuzz/%.o: %.c $(FUZZ_HEADERS)
 	@mkdir -p $(@D)

@@ -18,9 +18,13 @@ $(GRADER): $(GRADER_OBJECTS)
 progress check milestone audit stubs costs bench: $(GRADER)
 	@$(GRADER) $@
 
-LOOP := compare hint
-.PHONY: $(LOOP)
+LOOP := watch hint debug compare diff blame reset compile_commands.json
+.PHONY: $(LOOP) update
 $(LOOP): $(GRADER)
 	@$(GRADER) $@
+
+update: $(GRADER)
+	@$(GRADER) $@
+	@$(MAKE) stubs
 
 -include $(wildcard $(GRADER_OBJECTS:.o=.d))

@@ -4,7 +4,8 @@
 RUNTIME_SOURCES := $(wildcard runtime/*.c runtime/display/*.c runtime/formats/*.c)
 UNIT_PROGRAMS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*_test.c))
 UNIT_SHARED := $(patsubst %.c,$(BUILD)/unit/%.o,$(RUNTIME_SOURCES) tests/unit/unit.c)
-UNIT_FLAGS = $(STANDARD) -g -O1 $(SANITIZE) $(LIBRARY_FLAGS) -iquote runtime -iquote modules/01_tensor
+UNIT_FLAGS = $(STANDARD) -g -O1 $(SANITIZE) $(LIBRARY_FLAGS) -iquote runtime \
+	$(addprefix -iquote modules/,01_tensor 02_kernels 03_autograd)
 
 $(BUILD)/unit/%.o: %.c $(CONFIG)
 	@mkdir -p $(@D)

@@ -70,13 +70,17 @@ static void print_disagreement(const Contest *contest, int exercise) {
         printf("    %s\n", command_text("debug", &again));
 }
 
-bool compare_module(Request request, bool with_costs) {
+void require_reference(const Module *module) {
+    if (!file_exists(source_file(SOLUTIONS, module, module->sources.at[0])))
+        die("this copy of the course has no reference for %s", module->id);
+}
+
+bool compare_module(Request request, int rounds, bool with_costs) {
     const Module *module = request.module;
-    if (!file_exists(kn_format(SOLUTIONS "/%s", module->id)))
-        die("there is no reference for %s here to compare with", module->id);
+    require_reference(module);
     if (!kn_option("SEED", NULL))
         request.seed = 1 + kn_random_mix((uint64_t)time(NULL) << 20 ^ getpid()) % FRESH_SEEDS;
-    Contest contest = {.rounds = (int)kn_option_number("ROUNDS", DEFAULT_ROUNDS, 1, MOST_ROUNDS)};
+    Contest contest = {.rounds = (int)kn_option_number("ROUNDS", rounds, 1, MOST_ROUNDS)};
     printf("%s%02d %s%s against the reference, with SEED=%llu\n\n", kn_style(KN_BOLD),
            module->number, module->name, kn_style(KN_PLAIN), (unsigned long long)request.seed);
     contest.grade = prepare_seeded(request);
@@ -104,7 +108,7 @@ bool compare_command(void) {
     bool all_agree = true;
     while ((request.module = next_module(modules, request.module))) {
         request.only = find_exercise(request.module, kn_option("ONLY", ""));
-        all_agree &= compare_module(request, !option_is("COSTS", "0", "1"));
+        all_agree &= compare_module(request, DEFAULT_ROUNDS, !option_is("COSTS", "0", "1"));
     }
     return all_agree;
 }

@@ -211,8 +211,9 @@ static json_t *list_tests(void) {
     static const char *const kinds[] = {"example", "torch", "seeded"};
     json_t *list = json_array();
     for (int i = 0; i < n_tests; i++)
-        json_array_append_new(list, json_pack("{s:s, s:s}", "exercise", tests[i]->exercise, "kind",
-                                              kinds[tests[i]->kind]));
+        json_array_append_new(list,
+                              json_pack("{s:s, s:i, s:s}", "exercise", tests[i]->exercise, "line",
+                                        tests[i]->line, "kind", kinds[tests[i]->kind]));
     return list;
 }
 

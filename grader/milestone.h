@@ -1,0 +1,14 @@
+/// What `make blame` needs of the milestones.
+#pragma once
+
+#include "course.h"
+
+/// The modules that the milestone would take from `folder`. Dies with the choices of name.
+ModuleSet own_modules_in(const char *name, const char *folder);
+
+/// Whether it meets its gate with just those modules from `folder`. What it prints goes to the file
+/// `output`, and it leaves out/ and the badges alone.
+bool try_milestone(const char *name, ModuleSet own, const char *folder, const char *output);
+
+/// "01 02 05", or "none".
+const char *numbers_of(ModuleSet modules);
