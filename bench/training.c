@@ -50,6 +50,12 @@ static Training gpt(const json_t *work, int64_t batch) {
                                   .width = integer_of(work, "width"),
                                   .layers = integer_of(work, "layers"),
                                   .heads = integer_of(work, "heads")};
+    if (json_object_get(work, "kv_heads")) { // which marks one of Llama's family
+        config.kv_heads = integer_of(work, "kv_heads");
+        config.hidden = integer_of(work, "hidden");
+        config.rope_theta = 10000;
+        config.rms_norm = config.swiglu = config.no_bias = true;
+    }
     KnModule *model = kn_transformer_new(config);
     KnTensor *x = random_ids(KN_SHAPE(BATCHES, batch, config.context), config.vocabulary);
     return (Training){.model = model, .x = x, .y = random_ids(x->shape, config.vocabulary)};

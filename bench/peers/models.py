@@ -102,6 +102,62 @@ class Gpt(Layer):
         return F.linear(self.norm(x), self.tokens.weight)
 
 
+class RotaryAttention(Layer):
+    def __init__(self, work: Workload) -> None:
+        super().__init__()
+        width = work["width"]
+        self.size = width // work["heads"]
+        self.counts = [work["heads"], work["kv_heads"], work["kv_heads"]]
+        self.qkv_proj = nn.Linear(width, sum(self.counts) * self.size, bias=False)
+        self.o_proj = nn.Linear(width, width, bias=False)
+        frequencies = 10000 ** -(torch.arange(0, self.size, 2) / self.size)
+        angles = torch.outer(torch.arange(work["context"]), frequencies)
+        self.register_buffer("waves", torch.stack([angles.sin(), angles.cos()]), persistent=False)
+
+    def turned(self, x: Tensor) -> Tensor:
+        (a, b), (sine, cosine) = x.chunk(2, -1), self.get_buffer("waves")
+        return torch.cat([a * cosine - b * sine, a * sine + b * cosine], -1).to(x.dtype)
+
+    def forward(self, x: Tensor) -> Tensor:
+        heads = self.qkv_proj(x).unflatten(-1, (-1, self.size)).transpose(1, 2)
+        q, k, v = heads.split(self.counts, 1)
+        q, k = self.turned(q), self.turned(k)
+        y = F.scaled_dot_product_attention(q, k, v, is_causal=True, enable_gqa=True)
+        out: Tensor = self.o_proj(y.transpose(1, 2).flatten(2))
+        return out
+
+
+class SwiGlu(Layer):
+    def __init__(self, width: int, hidden: int) -> None:
+        super().__init__()
+        self.gate = nn.Linear(width, hidden, bias=False)
+        self.up = nn.Linear(width, hidden, bias=False)
+        self.down = nn.Linear(hidden, width, bias=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        out: Tensor = self.down(F.silu(self.gate(x)) * self.up(x))
+        return out
+
+
+class Llama(Layer):
+    def __init__(self, work: Workload) -> None:
+        super().__init__()
+        width = work["width"]
+        self.tokens = nn.Embedding(work["vocabulary"], width)
+        self.blocks = nn.Sequential(*(Block(width, work["heads"]) for _ in range(work["layers"])))
+        self.norm = nn.RMSNorm(width, 1e-5)
+        for block in self.blocks:
+            block.attention_norm, block.mlp_norm = nn.RMSNorm(width, 1e-5), nn.RMSNorm(width, 1e-5)
+            block.attention, block.mlp = RotaryAttention(work), SwiGlu(width, work["hidden"])
+
+    def forward(self, ids: Tensor) -> Tensor:
+        return F.linear(self.norm(self.blocks(self.tokens(ids))), self.tokens.weight)
+
+
+def transformer(work: Workload) -> nn.Module:
+    return Llama(work) if "kv_heads" in work else Gpt(work)
+
+
 def weight_from(saved: dict[str, Tensor], name: str) -> Tensor:
     if "qkv_proj" in name:
         return torch.cat([saved[name.replace("qkv", part)] for part in "qkv"])
@@ -110,8 +166,8 @@ def weight_from(saved: dict[str, Tensor], name: str) -> Tensor:
 
 def build(work: Workload, saved: dict[str, Tensor]) -> nn.Module:
     """The workload's model, with a copy of the weights that Kindling saved."""
-    makers = {"mlp": mlp, "cnn": cnn, "resnet": resnet}
-    model = makers[work["model"]](work) if work["model"] in makers else Gpt(work)
+    makers = {"mlp": mlp, "cnn": cnn, "resnet": resnet, "gpt": transformer}
+    model = makers[work["model"]](work)
     model.to(saved["x"].device)
     model.load_state_dict({name: weight_from(saved, name) for name in model.state_dict()})
     return model

@@ -22,6 +22,8 @@ class Workload(TypedDict, total=False):
     widths: list[int]
     layers: int
     heads: int
+    kv_heads: int
+    hidden: int
     width: int
     context: int
     vocabulary: int

@@ -38,6 +38,22 @@ test_deferred_work_comes_before_a_launch_and_before_a_copy() {
     expect_success
 }
 
+# while_capturing CODE: runs CODE with a scheduler set, as kn_capture does.
+while_capturing() {
+    with_kernel '} static struct CUstream_st *none(void *context, KnTouches touches) { return NULL;' \
+        "KnTensor *x = kn_empty(KN_SHAPE(1), KN_FLOAT32, KN_CUDA); kn_cuda_set_scheduler(none, NULL); $1"
+}
+
+test_a_capture_refuses_to_read_a_value() {
+    while_capturing 'kn_item(x);'
+    expect_output 'capture: the host waits for the device'
+}
+
+test_a_capture_refuses_an_optimizers_step() {
+    while_capturing 'KnArgument w = {"w", x}; KnLaunch step = {"adam", &w, 1}; kn_launch_begin(&step);'
+    expect_output 'call kn_step after the replay'
+}
+
 # in_module_01 CODE: runs CODE at the start of kn_raw_reshape, in a program without module 19.
 in_module_01() {
     start_from solution 01_tensor

@@ -3,6 +3,8 @@
 # functions named test_*, and ends with `run_tests`. Each runs under `set -e` in a subshell, with an
 # empty folder in $scratch, and prints one TAP line.
 
+only=${1:-}
+
 # run COMMAND...: leaves the exit status in $status and all the output in the file $output.
 run() {
     status=0
@@ -25,9 +27,11 @@ expect_failure() { [ "$status" -ne 0 ] || fail "exit status 0, expected a failur
 expect_output() { grep -qF -e "$1" "$output" || fail "the output lacks: $1"; }
 refuse_output() { ! grep -qF -e "$1" "$output" || fail "the output has: $1"; }
 
+# run_tests: all of them or, if the script was given a word, those whose names have it.
 run_tests() {
     # shellcheck disable=SC2013 # function names hold no spaces
     for name in $(sed -n 's/^\(test_[a-z0-9_]*\)().*/\1/p' "$0"); do
+        case $name in *"$only"*) ;; *) continue ;; esac
         scratch=$(mktemp -d)
         output=$scratch/.output
         (

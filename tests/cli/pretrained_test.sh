@@ -34,6 +34,20 @@ test_gpt2_meets_its_gate_and_no_control_character_is_printed() {
     [ -z "$(LC_ALL=C tr -d '\t\n\040-\176\200-\377' <"$output")" ] || fail 'a control character'
 }
 
+test_the_cuda_kernels_write_the_cpus_greedy_text() {
+    for family in gpt2 llama; do
+        rm -rf "$scratch/my \$model"
+        use "$family"
+        for device in cpu emulator; do
+            gpt2 TEMPERATURE=0 TOKENS=12 PROMPT=the DEVICE=$device
+            expect_success
+            sed '1,/Gate met/d; /^\[read /,$d' "$output" >"$scratch/$device"
+        done
+        grep -q the "$scratch/cpu" || fail 'no text was found'
+        cmp "$scratch/cpu" "$scratch/emulator" || fail "$family writes another text"
+    done
+}
+
 test_a_model_that_computes_something_else_misses_the_gate() {
     use gpt2
     edit config.json 's/"layer_norm_epsilon": 1e-05/"layer_norm_epsilon": 0.01/'

@@ -132,15 +132,6 @@ EXAMPLE(capture, "a graph that draws refuses another seed") {
     expect_failure(kn_replay(graph), "");
 }
 
-static void read_back(void *t) {
-    kn_item(t);
-}
-
-EXAMPLE(capture, "a value cannot be read while the capture lasts") {
-    use_device(KN_CUDA);
-    expect_failure(kn_capture(read_back, scalar(1)), "after the replay");
-}
-
 typedef struct {
     KnModule *model;
     KnTensor *ids, *loss;
