@@ -115,7 +115,7 @@ test_shared_memory_that_this_block_has_not_written() {
 }
 
 test_a_result_that_depends_on_the_order_of_blocks() {
-    with_kernel 'if (blockIdx.x == 0) for (int64_t i = 0; i < count; i++) out[i] = out == a || out == b ? out[i] : 0;
+    with_kernel 'if (blockIdx.x == 0) for (int64_t i = 0; i < count && out != a && out != b; i++) out[i] = 0;
         else for (int64_t i = 0; i < count; i++) out[i] = a[i] + b[i];' "$(launch '2, 1, 1' '1, 1, 1')"
     expect_verdict vector_add wrong
     expect_output 'The result changed when the threads ran in another order'
