@@ -118,10 +118,12 @@ static void activate(KnActivation activation, float *out, const float *grad, con
     }
 }
 
+// A ReLU is so little work that it takes twice the elements to repay threads.
 void kn_fast_activation_cpu(KnActivation activation, KnTensor *out, const KnTensor *x) {
     int64_t n = kn_numel(out->shape);
     if (kn_is_contiguous(out) && kn_is_contiguous(x))
-        KN_SHARE_OUT(mine, n, n, activate(activation, kn_data(out), NULL, kn_data(x), mine));
+        KN_SHARE_OUT(mine, n, activation == KN_RELU ? (n + 1) / 2 : n,
+                     activate(activation, kn_data(out), NULL, kn_data(x), mine));
     else
         kn_activation_cpu(activation, out, x);
 }
