@@ -116,6 +116,10 @@ static inline KN_HOST_DEVICE bool kn_rows_aligned(KnCudaMatrix m) {
            (uintptr_t)m.floats.data % 16 == 0;
 }
 
+static inline KN_HOST_DEVICE bool kn_has_float4_rows(KnCudaMatrix m) {
+    return !m.floats.bf16 && kn_rows_aligned(m);
+}
+
 static inline KN_HOST_DEVICE int64_t kn_at_most(int64_t count, int64_t limit) {
     return count < limit ? count : limit;
 }
@@ -194,24 +198,50 @@ static __device__ __forceinline__ void kn_put_sum(KnTile t, int i, int j, float 
     kn_put(t.c.floats, i * t.c.down + j * t.c.across, sum);
 }
 
-/// The same for those of the elements (i, j) to (i, j + 7) that exist, with vector accesses where
-/// it can. j is a multiple of 8.
-static __device__ __forceinline__ void kn_put_sums(KnTile t, int i, int j, KnEight sums) {
+static __device__ __forceinline__ float4 kn_add_fours(float4 x, float4 y) {
+    return make_float4(x.x + y.x, x.y + y.y, x.z + y.z, x.w + y.w);
+}
+
+/// The same for those of the elements (i, j) to (i, j + 3) that exist, as one float4 where it can.
+/// j is a multiple of 4.
+static __device__ __forceinline__ void kn_put_four_sums(KnTile t, int i, int j,
+                                                        const float sums[4]) {
     bool biased = t.bias.floats.data != NULL;
-    if (i < t.m && j + 8 <= t.n && kn_rows_aligned(t.c) && (!biased || kn_rows_aligned(t.bias))) {
-        KnEight bias = {{0}}, old = {{0}};
-        if (biased)
-            bias = kn_get8(t.bias.floats, i * t.bias.down + j);
-        if (t.accumulate)
-            old = kn_get8(t.c.floats, i * t.c.down + j);
-        for (int e = 0; e < 8; e++)
-            sums.at[e] = sums.at[e] + bias.at[e] + old.at[e];
-        kn_put8(t.c.floats, i * t.c.down + j, sums);
+    if (i >= t.m || j + 4 > t.n || !kn_has_float4_rows(t.c) ||
+        (biased && !kn_has_float4_rows(t.bias))) {
+        for (int e = 0; e < 4; e++)
+            if (i < t.m && j + e < t.n)
+                kn_put_sum(t, i, j + e, sums[e]);
         return;
     }
-    for (int e = 0; e < 8; e++)
-        if (i < t.m && j + e < t.n)
-            kn_put_sum(t, i, j + e, sums.at[e]);
+    float4 *to = (float4 *)((float *)t.c.floats.data + i * t.c.down + j);
+    float4 more = make_float4(0, 0, 0, 0);
+    if (biased)
+        more = *(float4 *)((float *)t.bias.floats.data + i * t.bias.down + j);
+    if (t.accumulate)
+        more = kn_add_fours(more, *to);
+    // Always added, even as zeros: a sum that is stored as it is has its register dictated, and
+    // then often shares a register bank with its two factors.
+    *to = kn_add_fours(make_float4(sums[0], sums[1], sums[2], sums[3]), more);
 }
+
+/// Runs `statement`, which reads the a and b of the KnTile variable `t`, in one of three copies:
+///
+///     KN_BY_DTYPE(t, sum = add_terms(t, i, j));
+///
+/// In the first two the compiler knows the types. Where it does not, each kn_entry waits for its
+/// value in case it must widen it, so a thread has only one load on its way at a time.
+#define KN_BY_DTYPE(t, statement)                                                                  \
+    do {                                                                                           \
+        if ((t).a.floats.bf16 != (t).b.floats.bf16) {                                              \
+            statement;                                                                             \
+        } else if ((t).a.floats.bf16) {                                                            \
+            (t).a.floats.bf16 = (t).b.floats.bf16 = true;                                          \
+            statement;                                                                             \
+        } else {                                                                                   \
+            (t).a.floats.bf16 = (t).b.floats.bf16 = false;                                         \
+            statement;                                                                             \
+        }                                                                                          \
+    } while (0)
 
 KN_C_END

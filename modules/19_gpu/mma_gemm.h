@@ -33,8 +33,9 @@ KN_HOST_DEVICE KnSpot kn_sum_spot(int lane, int index);
 KN_HOST_DEVICE KnSpot kn_chunk_spot(int lane, bool along_k, bool is_b);
 
 /// Where a chunk goes in shared memory, counted in chunks, if each run has `chunks` of them, which
-/// is 8 or 16. The runs follow one another, and within its run a chunk's number is xored with the
-/// run's number modulo 8.
+/// is 4, 8, 16 or 32. The runs follow one another, and within its run a chunk's number is xored
+/// with the run's number modulo 8. Runs of 4 go in pairs: for those, it is half the number,
+/// modulo 4.
 KN_HOST_DEVICE int kn_swizzled_chunk(int run, int chunk, int chunks);
 
 // Exercise: fetchable

@@ -2,16 +2,21 @@
 
 enum { WARPS = KN_THREADS / KN_WARP };
 
-// A warp for each element of c. Its lanes share the terms, so they read neighbours.
+static __device__ __forceinline__ float add_my_terms(KnTile t, int lane, int j) {
+    float sum = 0;
+#pragma unroll 8
+    for (int64_t k = lane; k < t.k; k += KN_WARP)
+        sum += kn_entry(t.a, 0, k) * kn_entry(t.b, k, j);
+    return sum;
+}
+
 static __global__ void dots(KnCudaProduct p) {
     KnTile t = kn_my_tile(&p, 1, WARPS);
     int lane = (int)threadIdx.x, j = (int)threadIdx.y;
     if (j >= t.n)
         return;
-    float sum = 0;
-#pragma unroll 8
-    for (int64_t k = lane; k < t.k; k += KN_WARP)
-        sum += kn_entry(t.a, 0, k) * kn_entry(t.b, k, j);
+    float sum;
+    KN_BY_DTYPE(t, sum = add_my_terms(t, lane, j));
     for (int distance = KN_WARP / 2; distance > 0; distance /= 2)
         sum += __shfl_down_sync(KN_ALL_LANES, sum, distance);
     if (lane == 0)
@@ -80,11 +85,14 @@ int64_t kn_slice_depth(int64_t k, int64_t tiles, int64_t wanted, int64_t least) 
     return depth <= least ? least : kn_parts(depth, KN_SLICE_STEP) * KN_SLICE_STEP;
 }
 
+// Up to this many terms, a second launch costs more than it saves.
+enum { SHORT_SUM = 128 };
+
 // Runs `rung`, in slices if there are too few tiles to give each multiprocessor `each` blocks.
 static void spread(const KnCudaProduct *p, KnCudaMultiply *rung, int64_t tiles, int each,
                    int64_t least) {
-    int64_t wanted = (int64_t)each * kn_cuda_multiprocessors();
-    kn_gemm_split(p, kn_slice_depth(p->first.k, tiles, wanted, least), rung);
+    int64_t k = p->first.k, wanted = (int64_t)each * kn_cuda_multiprocessors();
+    kn_gemm_split(p, k <= SHORT_SUM ? SHORT_SUM : kn_slice_depth(k, tiles, wanted, least), rung);
 }
 
 // c has few rows, so each element of b is used only a few times, and all that counts is to read b
@@ -96,20 +104,22 @@ static void multiply_thin(const KnCudaProduct *p) {
         spread(p, kn_gemm_coalesced, kn_count_tiles(p, WARPS, KN_WARP), 8, 64);
 }
 
-// A larger tile is faster, if there is the work to fill the card with it.
+// A larger tile is faster, if it is not mostly empty and there is the work to fill the card with
+// it.
 static void multiply_thick(const KnCudaProduct *p) {
     int64_t large = kn_count_tiles(p, 128, 128), medium = kn_count_tiles(p, 64, 64);
     int64_t cores = kn_cuda_multiprocessors(), k = p->first.k;
-    if (medium >= 3 * large && (large >= cores || large * k >= cores * 512))
-        spread(p, kn_gemm_pipelined, large, 2, 256);
-    else if (p->first.m > 16 && p->first.n > 16 && medium * k >= cores * 64)
-        spread(p, kn_gemm_registers, medium, 4, 128);
+    int64_t most_slices = k <= SHORT_SUM ? 1 : k / KN_SLICE_STEP;
+    if (medium >= 3 * large && (large >= cores || large * k >= cores * 256))
+        spread(p, kn_gemm_pipelined, large, 2, 128);
+    else if (p->first.m > 16 && p->first.n > 16 && 3 * medium * most_slices >= cores)
+        spread(p, kn_gemm_registers, medium, 3, KN_SLICE_STEP);
     else
         spread(p, kn_gemm_shared, kn_count_tiles(p, 16, 16), 8, 256);
 }
 
 void kn_gemm_cuda(const KnCudaProduct *p) {
-    enum { FEW = 4 };
+    enum { FEW = 8 };
     KnCudaProduct flipped = kn_flipped_product(p);
     if (kn_count_tiles(p, 1, 1) == 0)
         return;

@@ -126,7 +126,7 @@ EXAMPLE(matmul, "a batch of six dimensions, with a long sum") {
 }
 
 static Plan draw_any_plan(void) {
-    int64_t m = draw_near(8), n = draw_near(8);
+    int64_t m = draw_near(12), n = draw_near(12);
     Plan plan = draw_plan(m, n, draw_near(8));
     int64_t *may_be_empty[] = {&plan.m, &plan.n, &plan.k};
     if (case_number() % 8 == 7)

@@ -60,14 +60,20 @@ EXAMPLE(fragments, "after ldmatrix, every lane has the elements that mma expects
     }
 }
 
-SEEDED(fragments, "a chunk stays in its run, and eight runs put it in eight different banks") {
-    int chunks = 8 << draw_int(0, 1), chunk = draw_int(0, chunks - 1), top = 8 * draw_int(0, 15);
+EXAMPLE(fragments, "with runs of 4 chunks, two runs fill the banks, and are swizzled alike") {
+    hint("swizzle-leaves-its-run");
+    expect_int(kn_swizzled_chunk(1, 0, 4), 1 * 4 + 0);
+    expect_int(kn_swizzled_chunk(7, 1, 4), 7 * 4 + 2);
+}
+
+SEEDED(fragments, "a chunk stays in its run, and moves by the run's number") {
+    int chunks = 4 << draw_int(0, 3), chunk = draw_int(0, chunks - 1), top = 8 * draw_int(0, 15);
     for (int run = top; run < top + 8; run++) {
         forget_given();
         given("kn_swizzled_chunk(%d, %d, %d)", run, chunk, chunks);
         int place = kn_swizzled_chunk(run, chunk, chunks);
         expect_int(place / chunks, run);
-        expect_int(place % chunks ^ chunk, run - top);
+        expect_int(place % chunks ^ chunk, (run - top) / (chunks == 4 ? 2 : 1));
         emit_number("the place", place);
     }
 }
@@ -180,11 +186,11 @@ EXAMPLE(mma_gemm, "a vocabulary of 65: the head's product and both of its gradie
 EXAMPLE(mma_gemm, "a batch that fills the card with large tiles") {
     allow_seconds(60);
     for (int way = 0; way < 4; way++) {
-        Problem p = problem_for((Plan){104, 88, 264, (Order)(way / 2), (Order)(way % 2)});
+        Problem p = problem_for((Plan){200, 88, 264, (Order)(way / 2), (Order)(way % 2)});
         KnTensor *wanted = kn_raw_matmul(p.a, p.b);
         KnTensor *a = kn_raw_expand(bf16_on_gpu(p.a), KN_SHAPE(300, -1, -1));
         KnTensor *b = kn_raw_expand(bf16_on_gpu(p.b), KN_SHAPE(300, -1, -1));
-        KnTensor *out = kn_empty(KN_SHAPE(300, 104, 88), KN_FLOAT32, KN_CUDA);
+        KnTensor *out = kn_empty(KN_SHAPE(300, 200, 88), KN_FLOAT32, KN_CUDA);
         kn_mma_matmul_cuda(out, a, b, false);
         expect_tensor_within(widened(kn_raw_select(out, 0, 299 - 99 * way)), wanted, EXACT);
         forget_given();
