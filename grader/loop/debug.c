@@ -18,7 +18,8 @@ typedef struct {
     const char *options;    // before the script's path
     const char *separator;  // before the program's
     const char *breakpoint; // a format, for a function's name
-    const char *script;     // a format for what follows those, for the name of the test's function
+    const char *script; // a format for what follows those, for the name of the function to show at
+                        // a failure
 } Debugger;
 
 static const Debugger debuggers[] = {
@@ -33,7 +34,9 @@ static const Debugger debuggers[] = {
      "Prints a tensor's values, shape and strides: tensor out\n"
      "end\n"
      "break a_check_failed\n"
-     "commands\n"
+     "set $failed = $bpnum\n"
+     "catch signal SIGABRT\n"
+     "commands $failed $bpnum\n"
      "  silent\n"
      "  frame function %s\n"
      "end\n"
@@ -61,13 +64,24 @@ static const Debugger *choose_debugger(void) {
 }
 
 static const char *write_script(const Debugger *debugger, const Module *module, int exercise,
-                                const char *test_function) {
+                                const char *failing) {
     Strings lines = {0};
     for (int i = 0; i < module->n_functions; i++)
         if (module->functions[i].exercise == &module->exercises[exercise])
             push(&lines, kn_format(debugger->breakpoint, module->functions[i].name));
-    push(&lines, kn_format(debugger->script, test_function));
+    push(&lines, kn_format(debugger->script, failing));
     return temporary_file(".txt", join(lines, ""));
+}
+
+// The student's function that a stack trace starts in, or else the test's own.
+static const char *failing_function(const Grade *grade, int exercise, int test) {
+    const char *detail = grade->outcomes[exercise].detail;
+    const char *frame = detail ? strstr(detail, "\n  at ") : NULL;
+    const char *name = frame ? strrchr(split_lines(frame + 1).at[0], ' ') + 1 : "";
+    if (*name && !name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_")])
+        return name;
+    json_t *line = json_object_get(json_array_get(grade->tests, test), "line");
+    return kn_format("test_%d", (int)json_integer_value(line));
 }
 
 static Strings command_for(const Debugger *debugger, const Grade *grade, int exercise, int test) {
@@ -77,9 +91,8 @@ static Strings command_for(const Debugger *debugger, const Grade *grade, int exe
         push(&command, kn_format(strstr(settings.at[i], "SAN_OPTIONS=") ? "%s" STOP_ON_ERROR : "%s",
                                  settings.at[i]));
     push_all(&command, split_words(kn_format("%s %s", debugger->name, debugger->options)));
-    json_t *line = json_object_get(json_array_get(grade->tests, test), "line");
     push(&command, write_script(debugger, grade->request.module, exercise,
-                                kn_format("test_%d", (int)json_integer_value(line))));
+                                failing_function(grade, exercise, test)));
     push(&command, debugger->separator);
     push(&command, grade->program.path);
     push(&command, temporary_path(".json"));

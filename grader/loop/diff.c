@@ -8,7 +8,7 @@
 #include "definitions.h"
 #include "loop.h"
 
-enum { NARROWEST_COLUMN = 56, WIDEST_COLUMN = 100 };
+enum { NARROWEST_COLUMN = 56, WIDEST_COLUMN = 100, FOLD_INDENT = 12 };
 
 // Marks a definition, and the file's own helpers that it uses.
 static void mark_with_helpers(const Module *module, Definitions all, int number, bool *marked) {
@@ -34,27 +34,40 @@ static const char *exercise_code(const char *path, const Module *module, const E
     return texts.count ? join(texts, "\n\n") : "(not in this file)";
 }
 
-// Lines of just `width` columns: tabs become spaces, long lines fold, and short ones are padded.
+// One character for each column, with spaces for tabs.
+static Strings cells_of(const char *line) {
+    Strings cells = {0};
+    for (size_t length; *line; line += length) {
+        for (length = 1; (line[length] & 0xc0) == 0x80;)
+            length++;
+        push(&cells, *line == '\t' ? " " : printable(line, length));
+        while (*line == '\t' && cells.count % 4)
+            push(&cells, " ");
+    }
+    return cells;
+}
+
+// A long line folds after a space, where it has one late enough, and goes on further in.
+static void push_folded(Strings *rows, Strings cells, int width) {
+    int indent = 0;
+    do {
+        int room = width - indent, taken = cells.count < room ? cells.count : room;
+        for (int i = taken; cells.count > room && i > room / 2 && taken == room; i--)
+            if (*cells.at[i - 1] == ' ' && i < room)
+                taken = i;
+        push(rows, kn_format("%*s%s%*s", indent, "", join((Strings){cells.at, taken}, ""),
+                             room - taken, ""));
+        cells = (Strings){taken ? cells.at + taken : NULL, cells.count - taken};
+        indent = FOLD_INDENT;
+    } while (cells.count > 0);
+}
+
+// Rows of just `width` columns, without the stubs' headings.
 static Strings column_of(const char *text, int width) {
     Strings lines = split_lines(text), rows = {0};
-    for (int i = 0; i < lines.count; i++) {
-        Strings cells = {0};
-        const char *line = printable(lines.at[i], strlen(lines.at[i]));
-        if (starts_with(line, "// Exercise: "))
-            continue;
-        for (size_t length; *line; line += length) {
-            for (length = 1; (line[length] & 0xc0) == 0x80;)
-                length++;
-            push(&cells, *line == '\t' ? " " : prefix_of(line, length));
-            while (*line == '\t' && cells.count % 4)
-                push(&cells, " ");
-        }
-        while (cells.count == 0 || cells.count % width)
-            push(&cells, " ");
-        for (int first = 0; first < cells.count; first += width)
-            if (rows.count || *lines.at[i])
-                push(&rows, join((Strings){cells.at + first, width}, ""));
-    }
+    for (int i = 0; i < lines.count; i++)
+        if (!starts_with(lines.at[i], "// Exercise: ") && (rows.count || *lines.at[i]))
+            push_folded(&rows, cells_of(lines.at[i]), width);
     return rows;
 }
 

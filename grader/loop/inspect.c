@@ -15,6 +15,15 @@ static bool has_failing_case(const Outcome *outcome) {
     return outcome->result && outcome->title && !outcome->stub;
 }
 
+// The calls that lead to the test's body say nothing.
+static const char *without_runner(const char *message) {
+    const char *calls = strstr(message, "The calls: "), *body = strstr(message, "metered > ");
+    return calls && body ? kn_format("%sThe calls: the test > %s",
+                                     prefix_of(message, (size_t)(calls - message)),
+                                     body + strlen("metered > "))
+                         : message;
+}
+
 void print_first_nan(const Grade *grade, int exercise) {
     const Outcome *outcome = &grade->outcomes[exercise];
     bool asked = option_is("NAN", "1", "0");
@@ -26,7 +35,7 @@ void print_first_nan(const Grade *grade, int exercise) {
     const char *detail = run_exercise(watched, exercise, outcome->test).detail;
     const char *found = detail ? strstr(detail, "\n" KN_ANOMALY ": ") : NULL;
     if (found)
-        printf("\n%s", indented(wrapped(found + strlen("\n" KN_ANOMALY ": ")), 4));
+        printf("\n%s", indented(wrapped(without_runner(found + strlen("\n" KN_ANOMALY ": "))), 4));
     else if (asked)
         puts("\n    No launched kernel makes a NaN in this case.");
 }
