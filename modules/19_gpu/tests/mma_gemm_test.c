@@ -197,6 +197,19 @@ EXAMPLE(mma_gemm, "a batch that fills the card with large tiles") {
     }
 }
 
+// 1 plus three quarters of its last bit. An ordinary addition rounds that up, and the tensor cores
+// from sm_80 to sm_90 cut it off. Nothing is assumed about later ones.
+EXAMPLE(mma_gemm, "the sums come from the tensor cores, whose rounding gives them away") {
+    use_device(KN_CPU);
+    KnTensor *a = shown("a", floats(KN_SHAPE(2, 2), 1, 0x3p-25, 1, 0x3p-25));
+    KnTensor *b = shown("b", filled(a->shape, KN_FLOAT32, 1));
+    KnTensor *out = kn_empty(a->shape, KN_FLOAT32, KN_CUDA);
+    kn_mma_matmul_cuda(out, bf16_on_gpu(a), bf16_on_gpu(b), false);
+    hint("tensor-cores-not-used");
+    Tolerance last_bit = {kn_cuda_capability() <= 90 ? 0 : 0x1p-23, 0};
+    expect_tensor_within(widened(out), b, last_bit);
+}
+
 EXAMPLE(mma_gemm, "float32 operands are not rounded to bfloat16") {
     Problem p = two_by_two();
     set(p.a, 0, 1025);
