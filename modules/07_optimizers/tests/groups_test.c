@@ -172,6 +172,10 @@ EXAMPLE(groups, "a parameter belongs to one group, once") {
     given("w is in the first of two groups");
     hint("in-two-groups");
     expect_failure(add_group(optimizer, KN_TENSORS(pair(), w), 0.5, 7), "");
+    forget_given();
+    optimizer = optimizer_of(KN_TENSORS(pair(), w));
+    given("w is the second parameter of the only group");
+    expect_failure(add_group(optimizer, KN_TENSORS(w), 0.5, 7), "");
 }
 
 static void group_with_lr(double lr) {

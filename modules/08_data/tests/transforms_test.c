@@ -192,6 +192,12 @@ EXAMPLE(normalize, "a missing value becomes 0, and a tiny spread is still a spre
     expect_tensor(out, floats(KN_SHAPE(3, 1), 0, 2, INFINITY));
 }
 
+EXAMPLE(normalize, "a missing value leaves its neighbours as they would be") {
+    KnTensor *out = normalized(floats(KN_SHAPE(2, 1, 2), NAN, 5, 7, NAN), floats(KN_SHAPE(1), 3),
+                               floats(KN_SHAPE(1), 2));
+    expect_tensor(out, floats(KN_SHAPE(2, 1, 2), 0, 1, 2, 0));
+}
+
 EXAMPLE(normalize, "statistics that do not fit x fail") {
     KnTensor *x = counting(KN_SHAPE(3, 2)), *two = counting(KN_SHAPE(2));
     KnTensor *one = counting(KN_SHAPE(1)), *integers = ints(KN_SHAPE(2), 1, 2);

@@ -86,6 +86,7 @@ EXAMPLE(accuracy, "the targets and the matrix must fit the logits") {
     expect_failure(kn_accuracy(logits, ints(KN_SHAPE(2, 1), 0, 1)), "(2, 1)");
     expect_failure(kn_accuracy(logits, floats(KN_SHAPE(2), 0, 0)), "");
     expect_failure(kn_accuracy(logits, ints(KN_SHAPE(2), 0, 3)), "3");
+    expect_failure(kn_accuracy(logits, ints(KN_SHAPE(2), 7, 0)), "7");
     expect_failure(kn_accuracy(scalar(1), ints(KN_SCALAR, 0)), "");
     expect_failure(kn_accuracy(counting(KN_SHAPE(2, 0)), targets), "");
     expect_failure(kn_confusion_add(matrix, logits, ints(KN_SHAPE(2), 0, -1)), "-1");

@@ -30,6 +30,8 @@ EXAMPLE(compare, "an entry that is missing or unexpected is named") {
     KnDict *bias_called_offset = changed(without_bias, "offset", entry(own, "bias"));
     expect_error(kn_check_state(own, without_bias, "a.file", fresh_error()), "bias");
     expect_path("a.file");
+    KnDict *without_weight = changed(own, "weight", NULL);
+    expect_error(kn_check_state(own, without_weight, "a.file", fresh_error()), "weight");
     hint("one-way-check");
     expect_error(kn_check_state(own, with_gain, "a.file", fresh_error()), "gain");
     expect_error_from(kn_check_state(own, bias_called_offset, "a.file", fresh_error()), "a.file");
@@ -61,6 +63,8 @@ EXAMPLE(compare, "a tied tensor needs one of its names, and its copies must agre
     expect_success(kn_check_state(own, b_and_c_equal, "a.file", fresh_error()));
     expect_error(kn_check_state(own, b_and_c_unequal, "a.file", fresh_error()), "tied.");
     expect_error(kn_check_state(own, empty, "a.file", fresh_error()), "tied.");
+    KnDict *own_backwards = dict_of("tied.c", t, "tied.b", t);
+    expect_error(kn_check_state(own_backwards, b_and_c_unequal, "a.file", fresh_error()), "tied.");
 }
 
 EXAMPLE(compare, "two views of one storage are not tied") {

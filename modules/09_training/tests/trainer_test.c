@@ -63,6 +63,7 @@ EXAMPLE(trainer, "options that make no sense are refused") {
     expect_refused(options.loader = NULL);
     expect_refused(options.loader = loader_with_no_batches);
     expect_refused(options.optimizer = optimizer_with_an_extra_parameter);
+    expect_refused(options.optimizer = descent(&probe_new(1)->module, 1));
     expect_refused(options.steps = 0);
     expect_refused(options.epochs = 1);
     expect_refused(options.epochs = -1);
@@ -76,7 +77,8 @@ SEEDED(trainer, "a run is as long as its steps or its epochs say") {
     int examples = draw_int(1, 12), size = draw_int(1, 4), micro_batches = draw_int(0, 4);
     KnTrainerOptions options = probe_options(probe_new(1), examples, size);
     options.micro_batches = micro_batches;
-    *(draw_bool() ? &options.steps : &options.epochs) = 3;
+    int64_t length = draw_int(1, 3);
+    *(draw_bool() ? &options.steps : &options.epochs) = length;
     given("micro_batches = %d, steps = %lld, epochs = %lld", micro_batches,
           (long long)options.steps, (long long)options.epochs);
     KnTrainer *trainer = kn_trainer(options);
@@ -84,7 +86,7 @@ SEEDED(trainer, "a run is as long as its steps or its epochs say") {
     int per_epoch = 0;
     while (per_epoch * size * trainer->options.micro_batches < examples)
         per_epoch++;
-    expect_int(trainer->total_steps, options.steps ? 3 : 3 * per_epoch);
+    expect_int(trainer->total_steps, options.steps ? length : length * per_epoch);
     emit_number("total_steps", (double)trainer->total_steps);
 }
 

@@ -126,13 +126,13 @@ EXAMPLE(fit, "a run that is finished on disk takes no step") {
 }
 
 EXAMPLE(fit, "a trainer that has taken steps does not load the file") {
-    KnTrainer *trainer = kn_trainer(saving_run("run.safetensors", 3, 0));
-    given("the trainer is at step 3, and the path holds a checkpoint from step 7");
+    KnTrainer *trainer = kn_trainer(saving_run("run.safetensors", 1, 0));
+    given("the trainer is at step 1, and the path holds a checkpoint from step 7");
     plant(trainer, 7, "1");
-    trainer->step = 3;
+    trainer->step = 1;
     hint("loaded-again");
     expect_success(kn_fit(trainer, fresh_error()));
-    expect_int(trainer->step, 3);
+    expect_int(trainer->step, 1);
 }
 
 EXAMPLE(fit, "a file that cannot be loaded stops the run, and is left as it is") {
