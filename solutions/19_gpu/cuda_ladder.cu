@@ -115,14 +115,18 @@ typedef struct {
     float at[4][4];
 } Patch;
 
+// To and fro, so that each multiply-add shares a factor with the one before. The processor keeps
+// that one at hand, and reads a register fewer.
 static __device__ __forceinline__ void add_outer_product(Patch *sums, float4 column, float4 row) {
     const float a[4] = {column.x, column.y, column.z, column.w};
     const float b[4] = {row.x, row.y, row.z, row.w};
 #pragma unroll
     for (int i = 0; i < 4; i++)
 #pragma unroll
-        for (int j = 0; j < 4; j++)
+        for (int n = 0; n < 4; n++) {
+            int j = i % 2 ? 3 - n : n;
             sums->at[i][j] += a[i] * b[j];
+        }
 }
 
 // The threads stand in a square of TEAM by TEAM, and neighbours have neighbouring patches.

@@ -174,12 +174,15 @@ typedef struct {
     float at[MOST_SQUARES][2 * MOST_SQUARES][4];
 } Sums;
 
+// Down one column of results and up the next, so that each mma shares an operand with the last.
 static __device__ __forceinline__ void add_step(Sums *sums, Squares a, Squares b, int reach) {
 #pragma unroll
-    for (int i = 0; i < reach / 16; i++)
+    for (int j = 0; j < reach / 8; j++)
 #pragma unroll
-        for (int j = 0; j < reach / 8; j++)
+        for (int n = 0; n < reach / 16; n++) {
+            int i = j % 2 ? reach / 16 - 1 - n : n;
             kn_mma(sums->at[i][j], a.at[i], b.at[j / 2][j % 2 * 2], b.at[j / 2][j % 2 * 2 + 1]);
+        }
 }
 
 static __device__ __forceinline__ void await_stage(void) {
