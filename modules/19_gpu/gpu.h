@@ -36,6 +36,8 @@
 
 // Hopper's matrix product
 
+#include "fusion.h"
+
 // FlashAttention on tensor cores
 
 // Mixed precision and graphs
