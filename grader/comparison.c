@@ -58,7 +58,7 @@ Comparison judge_seeded(SeededRun run, const char *reference_outputs) {
         return (Comparison){.outcome = run.outcome, .n_cases = difference.n_cases};
     const char *format = starts_with(difference.detail, "reference") ? "%s\n%s" : "%s %s";
     Outcome outcome = {.verdict = WRONG,
-                       .title = "it agrees with the reference",
+                       .title = "an output differs from the reference's",
                        .detail = kn_format(format, difference.name, difference.detail),
                        .hint = run.outcome.hint,
                        .test = difference.test,

@@ -72,6 +72,8 @@ have() {
     openmp) runs omp.h '!omp_get_max_threads()' -fopenmp ;;
     gnuplot) gnuplot --version >/dev/null 2>&1 ;;
     python) python3 -c 'import ensurepip, venv' >/dev/null 2>&1 ;;
+    debugger) found gdb || found lldb ;;
+    graphviz) found dot ;;
     cuda) found nvcc ;;
     gpu) [ "$(gpu_capability)" -ge 75 ] 2>/dev/null ;;
     fashion-mnist) "$(dirname "$0")/fetch-fashion-mnist" --offline >/dev/null 2>&1 ;;
@@ -101,6 +103,8 @@ describe() {
     openmp) title=OpenMP cost='kernels use one core' apt=libgomp1 dnf=libgomp brew='' ;;
     gnuplot) apt=gnuplot-nox cost='no curves are drawn and no pictures are saved' ;;
     curl) cost='data sets cannot be downloaded' ;;
+    debugger) title='gdb or lldb' cost='make debug cannot run' apt=gdb dnf=gdb brew=llvm ;;
+    graphviz) title=Graphviz cost='GRAPH=1 writes text and no picture' ;;
     cuda) title=CUDA cost='module 19 runs on the emulator' apt='' dnf='' brew='' ;;
     gpu) title=GPU cost='module 19 runs on the emulator' apt='' dnf='' brew='' ;;
     fashion-mnist)

@@ -9,7 +9,7 @@
 #include "../request.h"
 #include "loop.h"
 
-enum { ROUNDS = 10, LINES_SHOWN = 8 };
+enum { ROUNDS = 5, LINES_SHOWN = 8 };
 
 typedef struct {
     Request request;        // the module and its failing exercise; for a milestone, only the folder

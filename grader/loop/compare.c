@@ -32,7 +32,7 @@ static void compare_rounds(void *context, int exercise) {
         uint64_t seed = contest->seeds[exercise] = request->seed + round;
         Comparison now = compare_exercise(contest->grade, contest->reference, exercise, seed);
         now.n_cases += last->n_cases;
-        if (!now.is_void)
+        if (!now.is_void || now.outcome.verdict == NEEDS_GPU)
             *last = now;
     }
     contest->grade->outcomes[exercise] = last->outcome;
@@ -94,7 +94,7 @@ bool compare_module(Request request, int rounds, bool with_costs) {
     }
     int shown = next_exercise(contest.grade), n_agreeing = score_of(contest.grade).passed;
     bool is_sound = n_agreeing > 0 && (shown < 0 || contest.grade->outcomes[shown].stub);
-    if (is_sound && with_costs)
+    if (is_sound && with_costs && !module->cuda) // an emulator's times would mean nothing
         print_costs(request, agrees);
     else if (!is_sound && shown >= 0)
         print_disagreement(&contest, shown);

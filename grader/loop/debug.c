@@ -122,6 +122,8 @@ bool debug_command(void) {
     Grade *grade = grade_module(single_request());
     int exercise = next_exercise(grade);
     puts(score_line(grade->request.module, score_of(grade)));
+    if (score_of(grade).exercises == 0)
+        die("%s needs a GPU that this machine lacks", grade->request.only->name);
     if (exercise < 0 && !grade->request.only) {
         puts("\n  Nothing fails. To step through an exercise's first test, name it with ONLY=.\n");
         return true;

@@ -40,7 +40,7 @@ static Cost measure(const Grade *grade, int exercise) {
     Strings lines = split_lines(read_text(path));
     for (int i = 0; i < lines.count; i++) {
         char *rest;
-        total.seconds += strtod(lines.at[i], &rest) / 1e9;
+        total.seconds += fmax(0, strtod(lines.at[i], &rest)) / 1e9;
         total.peak_bytes = fmax(total.peak_bytes, strtod(rest, &rest));
         total.allocations += strtod(rest, &rest);
     }

@@ -2,10 +2,8 @@
 
 #include <stdlib.h>
 
-#include "clock.h"
-
-enum { LONGEST_CUT = 2 };
-#define MOST_SECONDS 2.5
+// The search may run a test program so often. A run that never ends costs as much as many others.
+enum { MOST_RUNS = 200, COST_OF_TIMEOUT = 70, LONGEST_CUT = 2 };
 
 typedef struct {
     const Grade *grade, *reference;
@@ -13,7 +11,7 @@ typedef struct {
     Comparison first;
     Shrunk best;
     Strings tried;
-    double deadline;
+    int runs_left;
 } Search;
 
 static int draws_of(const Outcome *outcome) {
@@ -52,16 +50,21 @@ static void keep(Search *search, Cases cases, Outcome outcome) {
     search->best = (Shrunk){cases, outcome, search->best.first_draws, draws_of(&outcome)};
 }
 
+static void spend(Search *search, int runs, Verdict verdict) {
+    search->runs_left -= verdict == TIMED_OUT ? COST_OF_TIMEOUT : runs;
+}
+
 // Most attempts get nowhere, and the student's program alone shows that.
-static bool is_promising(const Search *search, Cases cases) {
+static bool is_promising(Search *search, Cases cases) {
     Outcome outcome = run_seeded(search->grade, search->exercise, cases).outcome;
+    spend(search, 1, outcome.verdict);
     return fails_alike((Comparison){.outcome = outcome}, search->first) &&
            is_smaller(&outcome, &search->best.outcome);
 }
 
 static bool attempt(Search *search, int case_number, const char *choices) {
     const char *key = kn_format("%d:%s", case_number, choices);
-    if (has_item(search->tried, key) || kn_now() > search->deadline)
+    if (has_item(search->tried, key) || search->runs_left <= 0)
         return false;
     push(&search->tried, key);
     Cases cases = search->best.cases;
@@ -70,6 +73,7 @@ static bool attempt(Search *search, int case_number, const char *choices) {
     if (!search->first.output && !is_promising(search, cases))
         return false;
     Comparison now = compare_cases(search->grade, search->reference, search->exercise, cases);
+    spend(search, 2, now.outcome.verdict);
     if (!fails_alike(now, search->first) || !is_smaller(&now.outcome, &search->best.outcome))
         return false;
     keep(search, cases, now.outcome);
@@ -125,7 +129,7 @@ static bool improve(Search *search) {
 
 Shrunk shrink(const Grade *grade, const Grade *reference, int exercise, uint64_t seed,
               Comparison found) {
-    Search search = {grade, reference, exercise, found, .deadline = kn_now() + MOST_SECONDS};
+    Search search = {grade, reference, exercise, found, .runs_left = MOST_RUNS};
     search.best.first_draws = draws_of(&found.outcome);
     keep(&search, failing_case(&found.outcome, seed), found.outcome);
     while (improve(&search))

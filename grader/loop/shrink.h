@@ -11,6 +11,6 @@ typedef struct {
     int first_draws, draws; ///< how many numbers the case drew, tensors' elements too
 } Shrunk;
 
-/// It stops when no step helps, or after a few seconds.
+/// It stops when no step helps, or after a fixed number of runs, so a seed gives one result.
 Shrunk shrink(const Grade *grade, const Grade *reference, int exercise, uint64_t seed,
               Comparison found);

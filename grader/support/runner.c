@@ -34,6 +34,7 @@ static struct {
     uint64_t seed;
     const Test *test;
     int test_number, n_cases, case_number;
+    int n_begun;   // cases of this test, with the meter's repeats
     int only_case; // or -1
 } run;
 
@@ -59,7 +60,7 @@ int test_number(void) {
 }
 
 const char *scratch_path(const char *name) {
-    const char *folder = kn_scope_format("%s.%d.%d", run.result, run.test->line, run.case_number);
+    const char *folder = kn_scope_format("%s.%d.%d", run.result, run.test->line, run.n_begun);
     mkdir(folder, 0700);
     return kn_scope_format("%s/%s", folder, name);
 }
@@ -92,6 +93,7 @@ static void begin_case(void) {
     bool second = run.test->kind != TEST_EXAMPLE && run.case_number % 2 == 1;
     bool keeps_output = is_debugged() || kn_option("CUDA_TOOL", NULL); // which reports there
     expect(keeps_output || ftruncate(STDOUT_FILENO, 0) == 0, "the tests' output is not a file");
+    run.n_begun++;
     *note = (Note){.line = run.test->line, .case_number = run.case_number};
     append(note->file, sizeof note->file, "%s", run.test->file);
     use_device(second ? KN_GUARDED : KN_CPU);

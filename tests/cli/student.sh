@@ -37,3 +37,12 @@ expect_verdict() {
     sed -n "/\"name\": \".*: $1\"/,/\"verdict\"/p" "$results" | grep -qF "\"verdict\": \"${2% by *}\"" ||
         fail "the JSON does not say that $1 is: $2"
 }
+
+# own_root: moves to a stand-in for the repository, so that .kindling/ and out/ are the test's own.
+own_root() {
+    mkdir "$scratch/root"
+    for part in Makefile book build grader milestones mk modules runtime scripts solutions; do
+        ln -s "$PWD/$part" "$scratch/root/$part"
+    done
+    cd "$scratch/root" || exit
+}

@@ -201,6 +201,7 @@ SEEDED(sgd, "the kernel applies the formula to every element") {
     expect_tensor_within(w, want_w, TIGHT);
     if (buffer)
         expect_tensor_within(buffer, want_buffer, TIGHT);
+    emit_tolerance(TIGHT);
     emit("w", w);
 }
 

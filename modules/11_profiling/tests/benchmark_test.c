@@ -28,6 +28,7 @@ SEEDED(quantile, "on evenly spaced values, a quantile is that fraction of the wa
     given_values("sorted", sorted, count);
     given("q = %g", q);
     expect_precise(kn_quantile(sorted, count, q), first + q * (sorted[count - 1] - first));
+    emit_tolerance(PRECISE);
     emit_number("quantile", kn_quantile(sorted, count, q));
     kn_free(sorted);
 }
@@ -133,6 +134,7 @@ SEEDED(summary, "the interval lies as far from one end as from the other") {
     KnSummary summary = kn_summarize(samples, count);
     expect_precise(summary.low, rank);
     expect_precise(summary.high, count + 1 - rank);
+    emit_tolerance(PRECISE);
     emit_number("std", summary.std);
 }
 
@@ -211,6 +213,7 @@ SEEDED(benchmark, "the mean is that of the timed calls") {
     }
     KnSummary summary = run_script(seconds, (KnBenchmarkOptions){warmup, samples, calls});
     expect_precise(summary.mean, timed / (samples * calls));
+    emit_tolerance(PRECISE);
     emit_number("median", summary.median);
 }
 

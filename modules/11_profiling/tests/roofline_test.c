@@ -207,6 +207,7 @@ SEEDED(roofline, "work that takes the least time runs at the attainable speed") 
     given("roof = %g FLOPs and %g bytes a second; cost = %g FLOPs and %g bytes",
           roof.flops_per_second, roof.bytes_per_second, (double)cost.flops, (double)cost.bytes);
     double seconds = kn_roofline_seconds(roof, cost);
+    emit_tolerance(PRECISE);
     emit_number("seconds", seconds);
     double attainable = kn_attainable_flops(roof, (double)cost.flops / (double)cost.bytes);
     expect_precise(attainable, (double)cost.flops / seconds);
