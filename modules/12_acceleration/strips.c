@@ -14,3 +14,9 @@ void kn_faster_softmax_backward_cpu(KnTensor *out, const KnTensor *grad, const K
                                     bool take_log) {
     kn_todo("kn_faster_softmax_backward_cpu");
 }
+
+// Exercise: column_sums
+
+void kn_strip_reduce_cpu(KnReduceOp op, KnTensor *out, const KnTensor *x) {
+    kn_todo("kn_strip_reduce_cpu");
+}

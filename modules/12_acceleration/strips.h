@@ -1,7 +1,8 @@
-/// Stretch: faster twins (acceleration.h) of softmax, along dimensions other than the last.
+/// Stretch: faster twins (acceleration.h) of softmax and sums, along dimensions other than the
+/// last.
 #pragma once
 
-#include "rows.h"
+#include "elements.h"
 
 // Exercise: columns
 
@@ -18,3 +19,10 @@ void kn_faster_softmax_cpu(KnTensor *out, const KnTensor *x, int dim, bool take_
 /// Threads share out the same strips, or rows.
 void kn_faster_softmax_backward_cpu(KnTensor *out, const KnTensor *grad, const KnTensor *y, int dim,
                                     bool take_log);
+
+// Exercise: column_sums
+
+/// A twin of kn_reduce_cpu, for sums such as a bias's gradient. If both tensors are contiguous and
+/// the sum is along just one dimension, with at least KN_LANES elements behind it, threads share
+/// out the strips. Any other case may go to kn_faster_reduce_cpu.
+void kn_strip_reduce_cpu(KnReduceOp op, KnTensor *out, const KnTensor *x);

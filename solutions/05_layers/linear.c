@@ -69,13 +69,13 @@ static KnTensor *grad_of_x(const KnNode *node, KnTensor *rows) {
 // With Y = X Wᵀ + b:  dX = dY W,  dW = dYᵀ X,  and db is the sum of dY's rows.
 void kn_linear_backward(const KnNode *node, KnTensor *grad, KnTensor **grads) {
     KnTensor *rows = as_rows(grad);
+    if (kn_input_needs_grad(node, 2)) // first, while dY is still in the cache
+        grads[2] = sum_of_rows(rows);
     if (kn_input_needs_grad(node, 1)) {
         KnScope scope = kn_scope_open(); // a view of X that stayed would make it look shared
         grads[1] = kn_raw_matmul(kn_raw_transpose(rows, 0, 1), kn_saved(node, 0));
         kn_scope_return(scope, grads[1]);
     }
-    if (kn_input_needs_grad(node, 2))
-        grads[2] = sum_of_rows(rows);
     if (kn_input_needs_grad(node, 0))
         grads[0] = kn_raw_reshape(grad_of_x(node, rows), node->inputs[0].shape);
 }

@@ -3,6 +3,7 @@
 enum {
     BLOCK_ROWS = 192 * KN_TILE_ROWS, // of a, for each packing: about 1 MB of the L2 or L3 cache
     L1_FLOATS = 8192,
+    L1_PANEL_DEPTH = L1_FLOATS / KN_TILE_COLUMNS,
     L2_FLOATS = 32 * L1_FLOATS,
     FEW_ROWS = 32,    // up to here, a panel is not used often enough to repay packing
     SHALLOW = 32,     // rows of b that the prefetcher can follow side by side
@@ -30,8 +31,10 @@ static void dot_tiles(const KnProduct *p) {
 }
 
 // Each panel means a pass over c, which a shallow last one would not repay. So they are near equal.
-static int64_t panel_depth(int64_t k) {
-    int64_t panels = kn_round_up(k, KN_PANEL_DEPTH) / KN_PANEL_DEPTH;
+// A transposed a needs a new cache line for every k, and then the panel had better stay in L1.
+static int64_t panel_depth(KnMatrix a) {
+    int64_t most = a.across == 1 ? KN_PANEL_DEPTH : kn_min(KN_PANEL_DEPTH, L1_PANEL_DEPTH);
+    int64_t k = a.columns, panels = kn_round_up(k, most) / most;
     return kn_round_up(k, panels * KN_LANES) / panels;
 }
 
@@ -56,7 +59,7 @@ void kn_gemm_chosen(const KnProduct *p) {
         kn_gemm_blocks(p, (KnBlocks){m, KN_TILE_COLUMNS, k * n > L2_FLOATS ? SHALLOW : DEEP},
                        unpacked_tiles);
     else
-        kn_gemm_blocks(p, (KnBlocks){BLOCK_ROWS, KN_TILE_COLUMNS, panel_depth(k)}, packed_tiles);
+        kn_gemm_blocks(p, (KnBlocks){BLOCK_ROWS, KN_TILE_COLUMNS, panel_depth(p->a)}, packed_tiles);
 }
 
 void kn_gemm(KnMatrix c, KnMatrix a, KnMatrix b, float alpha, bool accumulate) {

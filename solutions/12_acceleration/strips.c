@@ -141,3 +141,43 @@ void kn_faster_softmax_backward_cpu(KnTensor *out, const KnTensor *grad, const K
     else
         kn_fast_softmax_backward_cpu(out, grad, y, dim, take_log);
 }
+
+KN_INLINE void sum_columns(float *out, const float *x, const Lines *lines, int64_t width) {
+    double totals[KN_STRIP] = {0};
+    for (int64_t i = 0; i < lines->length; i++)
+        for (int64_t j = 0; j < width; j++)
+            totals[j] += x[i * lines->columns + j];
+    for (int64_t j = 0; j < width; j++)
+        out[j] = (float)totals[j];
+}
+
+// `out` has one row for each block. Given a constant width, the totals can stay in registers.
+static void sum_strip(const Lines *lines, Strip strip) {
+    int64_t block = strip.at / (lines->length * lines->columns);
+    float *out = lines->out + block * lines->columns + strip.at % lines->columns;
+    if (strip.width == KN_STRIP)
+        sum_columns(out, lines->x + strip.at, lines, KN_STRIP);
+    else
+        sum_columns(out, lines->x + strip.at, lines, strip.width);
+}
+
+// The dimension in which the shapes differ, or -1 unless there is just one.
+static int only_reduced_dim(KnShape out, KnShape x) {
+    int dim = -1, count = 0;
+    for (int d = 0; d < x.ndim; d++)
+        if (out.size[d] != x.size[d]) {
+            dim = d;
+            count++;
+        }
+    return count == 1 ? dim : -1;
+}
+
+void kn_strip_reduce_cpu(KnReduceOp op, KnTensor *out, const KnTensor *x) {
+    int dim = only_reduced_dim(out->shape, x->shape);
+    bool suits = op == KN_SUM && dim >= 0 && kn_is_contiguous(out) && kn_is_contiguous(x);
+    Lines lines = suits ? lines_of(out, x, dim, false) : (Lines){0};
+    if (lines.blocks > 0 && lines.columns >= KN_LANES)
+        share_strips(sum_strip, &lines);
+    else
+        kn_faster_reduce_cpu(op, out, x);
+}

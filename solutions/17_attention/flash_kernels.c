@@ -187,7 +187,8 @@ static void streamed_scores(KnMatrix scores, const Job *job, Block block, int64_
 
 // The tile's scores, with the hidden ones at -inf, in a buffer of a whole tile.
 static KnMatrix tile_scores(float *buffer, const Job *job, Block block, KnRange keys) {
-    KnMatrix scores = kn_matrix(buffer, block.rows, kn_length(keys), TILE_KEYS, 1);
+    int64_t n = kn_length(keys);
+    KnMatrix scores = kn_matrix(buffer, block.rows, n, kn_round_up(n, KN_LANES), 1);
     if (block.by_heads)
         streamed_scores(scores, job, block, keys.begin);
     else
@@ -230,19 +231,21 @@ static void clear(KnMatrix m) {
 }
 
 // Adds one tile's weighted values to the block's rows of `out`, which are not yet normalised. The
-// online softmax comes in its two halves, so that no row's exps wait for its maximum.
-static void forward_tile(const Job *job, Block block, KnRange keys, KnRunningSoftmax *running) {
+// `first` tile overwrites them. The online softmax comes in its two halves, so that no row's exps
+// wait for its maximum.
+static void forward_tile(const Job *job, Block block, KnRange keys, bool first,
+                         KnRunningSoftmax *running) {
     _Alignas(64) float buffer[TILE_QUERIES * TILE_KEYS];
     KnMatrix weights = tile_scores(buffer, job, block, keys), out = query_rows(job->out, block);
     float shrink[TILE_QUERIES];
     for (int64_t i = 0; i < block.rows; i++)
         shrink[i] = raise_max(&running[i], kn_element(weights, i, 0), weights.columns);
-    for (int64_t i = 0; i < block.rows; i++) {
+    for (int64_t i = 0; i < block.rows; i++)
         add_exps(&running[i], kn_element(weights, i, 0), weights.columns);
+    for (int64_t i = 0; !first && i < block.rows; i++)
         scale_row(out, i, shrink[i]);
-    }
     drop(weights, job, block, keys);
-    kn_gemm(out, weights, key_rows(job->v, block.unit, keys), 1, true);
+    kn_gemm(out, weights, key_rows(job->v, block.unit, keys), 1, !first);
 }
 
 static void forward_block(const Job *job, Block block) {
@@ -250,10 +253,12 @@ static void forward_block(const Job *job, Block block) {
     KnRunningSoftmax running[TILE_QUERIES];
     for (int64_t i = 0; i < block.rows; i++)
         running[i] = (KnRunningSoftmax){-INFINITY, 0};
-    clear(out);
     KnRange keys = keys_of(job, block);
+    if (kn_length(keys) <= 0)
+        clear(out);
     for (int64_t j = keys.begin; j < keys.end; j += TILE_KEYS)
-        forward_tile(job, block, (KnRange){j, kn_min(j + TILE_KEYS, keys.end)}, running);
+        forward_tile(job, block, (KnRange){j, kn_min(j + TILE_KEYS, keys.end)}, j == keys.begin,
+                     running);
     float *log_sums = (float *)kn_data(job->log_sums) + first_query(job, block);
     for (int64_t i = 0; i < block.rows; i++) {
         bool saw_none = running[i].sum == 0;

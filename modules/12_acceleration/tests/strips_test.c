@@ -64,3 +64,34 @@ SEEDED(columns_backward, "it agrees with the plain kernel along any dimension") 
     Twins twins = twins_along(out, dim, take_log);
     expect_faster(twins, softmax_backward, out, grad, y, dim, take_log);
 }
+
+EXAMPLE(column_sums, "a small term survives between two large ones in its column") {
+    KnTensor *x = filled(KN_SHAPE(3, KN_LANES), KN_FLOAT32, 1);
+    set(x, 0, 1e8);
+    set(x, 2L * KN_LANES, -1e8);
+    given("x is 3 rows of ones, but its first column is [1e8, 1, -1e8]");
+    KnTensor *out = result(KN_SHAPE(1, KN_LANES)), *sums = filled(out->shape, KN_FLOAT32, 3);
+    set(sums, 0, 1);
+    kn_strip_reduce_cpu(KN_SUM, out, x);
+    expect_tensor(out, sums);
+}
+
+SEEDED(column_sums, "it agrees with the plain kernel, along any dimensions") {
+    use_device(KN_CPU);
+    KnShape shape = draw_blocks(), kept = shape;
+    KnTensor *x = draw_tensor(.shape = shape);
+    x = shown("x", case_number() % 5 ? kn_raw_clone(x) : x);
+    KnReduceOp op = case_number() % 7 == 6 ? KN_MAX : KN_SUM;
+    given("op number %d", (int)op);
+    bool middle_only = case_number() % 3 > 0;
+    for (int d = 0; d < shape.ndim; d++)
+        if (middle_only ? d == 1 : draw_bool())
+            kept.size[d] = 1;
+    KnTensor *out = unwritten(kept, KN_FLOAT32, case_number() % 6 == 4 ? NO_REPEATS : ROW_MAJOR);
+    bool by_strips = op == KN_SUM && middle_only && shape.size[1] > 1 &&
+                     shape.size[2] >= KN_LANES && kn_is_contiguous(x) && kn_is_contiguous(out);
+    Twins twins = {RESULTS(out), .tolerance = CLOSE, .must_tidy = true,
+                   .must_share = by_strips && (shape.size[0] > 1 || shape.size[2] > KN_STRIP)};
+    while (next_twin(&twins, SITE("kn_strip_reduce_cpu")))
+        (twins.fast ? kn_strip_reduce_cpu : kn_reduce_cpu)(op, out, x);
+}
