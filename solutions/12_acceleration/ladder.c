@@ -122,18 +122,13 @@ void kn_gemm_packed(const KnProduct *p, KnMultiply *next) {
     }
 }
 
-// The floats of vector v that lie inside a row of c. Only the last vector can be short.
-KN_INLINE int64_t lanes_inside(KnMatrix c, int64_t v, int vectors) {
-    return v < vectors - 1 ? KN_LANES : c.columns - v * KN_LANES;
-}
-
 KN_INLINE void start_tile(const KnProduct *p, KnVec sums[][KN_TILE_VECTORS], int rows,
                           int vectors) {
     KN_UNROLL
     for (int64_t v = 0; v < vectors; v++) {
         KnVec start = {0};
         if (p->bias)
-            start = kn_vec_load_part(p->bias + v * KN_LANES, lanes_inside(p->c, v, vectors));
+            start = kn_vec_load_part(p->bias + v * KN_LANES, p->c.columns - v * KN_LANES);
         KN_UNROLL
         for (int i = 0; i < rows; i++)
             sums[i][v] = start;
@@ -147,7 +142,7 @@ KN_INLINE void store_tile(KnMatrix c, KnVec sums[][KN_TILE_VECTORS], int rows, i
         KN_UNROLL
         for (int64_t v = 0; v < vectors; v++) {
             float *to = c.data + i * c.down + v * KN_LANES;
-            int64_t count = lanes_inside(c, v, vectors);
+            int64_t count = v < vectors - 1 ? KN_LANES : c.columns - v * KN_LANES;
             KnVec scaled = alpha * sums[i][v];
             kn_vec_store_part(to, accumulate ? kn_vec_load_part(to, count) + scaled : scaled,
                               count);

@@ -1,3 +1,5 @@
+#include <stdio.h>
+
 #include "samples.h"
 
 static KnTensor *linear_of(KnTensors inputs, void *context) {
