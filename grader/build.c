@@ -12,6 +12,13 @@
 
 enum { MAX_UNITS = 600 };
 
+// A line of a list of exports.
+#ifdef __APPLE__
+#define SYMBOL(name) "_" name "\n"
+#else
+#define SYMBOL(name) name "\n"
+#endif
+
 typedef struct {
     Unit unit;
     const Module *module; // that it is part of, or NULL
@@ -51,7 +58,7 @@ static Part *add_part(Plan *plan, const char *path, const char *code, Strings in
     if (plan->n_parts == MAX_UNITS)
         die("a program may have %d files", MAX_UNITS);
     Part *part = &plan->parts[plan->n_parts++];
-    part->unit = (Unit){path, code, command_for(&plan->recipe), includes, NULL, NULL, C};
+    part->unit = (Unit){path, code, command_for(&plan->recipe), includes, NULL, NULL, C, NULL};
     return part;
 }
 
@@ -87,6 +94,7 @@ static void add_module(Plan *plan, const Module *module) {
         push_all(&part->unit.command, split_words(kn_option("STUDENT_WARNINGS", "")));
         part->module = module;
         part->source = source;
+        part->unit.jail = folder ? plan->recipe.jail : NULL;
     }
     add_part(plan, "stubs.c", fallback_source(module), includes)->module = module;
     for (int i = first; i < plan->n_parts; i++)
@@ -108,31 +116,27 @@ static void compile_part(void *context, int number) {
 
 // Merges objects into one whose only global symbols are those in the file `exports`. So a helper
 // that should have been static can clash with nothing, and a module can replace nothing else.
-static const char *merge(Strings objects, const char *exports, const char *merged, bool from_nvcc) {
-    Strings link = compiler_command("-r -nostdlib");
-    if (from_nvcc) // C++ shares inline functions among files, which a local symbol cannot be
-        push(&link, "-Wl,--force-group-allocation");
+static const char *merge(Jail *jail, Strings objects, const char *flags, const char *exports,
+                         const char *merged) {
+    Strings link = compiler_command(kn_format("-r -nostdlib %s", flags));
     push_all(&link, objects);
     push(&link, kn_format("-o%s", merged));
 #ifdef __APPLE__
     push(&link, kn_format("-Wl,-exported_symbols_list,%s", exports));
-    return run_tool(link);
+    return run_tool_in(jail, link, objects, merged);
 #else
-    const char *errors = run_tool(link);
-    const char *hide = kn_format("%s --keep-global-symbols=%s %s", kn_option("OBJCOPY", "objcopy"),
-                                 exports, merged);
-    return errors ? errors : run_tool(split_words(hide));
+    const char *errors = run_tool_in(jail, link, objects, merged);
+    Strings hide = split_words(kn_format("%s --wildcard --keep-global-symbols=%s %s",
+                                         kn_option("OBJCOPY", "objcopy"), exports, merged));
+    Strings reads = split_words(kn_format("%s %s", exports, merged));
+    return errors ? errors : run_tool_in(jail, hide, reads, merged);
 #endif
 }
 
 static const char *exports_of(const Module *module, Strings wrapped) {
     Strings names = {0};
     for (int i = 0; i < module->n_functions; i++)
-#ifdef __APPLE__
-        push(&names, kn_format("_%s\n", defined_name(&module->functions[i], wrapped)));
-#else
-        push(&names, kn_format("%s\n", defined_name(&module->functions[i], wrapped)));
-#endif
+        push(&names, kn_format(SYMBOL("%s"), defined_name(&module->functions[i], wrapped)));
     return join(names, "");
 }
 
@@ -153,8 +157,11 @@ static void seal_module(void *context, int number) {
     const char *exports =
         temporary_file(".txt", exports_of(module_numbered(number), plan->recipe.wrapped));
     const char *merged = temporary_path(".o");
-    plan->seal_errors[number] = merge(
-        objects, exports, merged, module_numbered(number)->cuda && !plan->recipe.cuda->emulated);
+    // C++ shares inline functions among files, which a local symbol cannot be.
+    bool from_nvcc = module_numbered(number)->cuda && !plan->recipe.cuda->emulated;
+    plan->seal_errors[number] =
+        merge(plan->recipe.folders[number] ? plan->recipe.jail : NULL, objects,
+              from_nvcc ? "-Wl,--force-group-allocation" : "", exports, merged);
     if (!plan->seal_errors[number])
         publish(merged, plan->sealed[number]);
 }
@@ -171,59 +178,142 @@ static void diagnose(const Plan *plan, Program *program) {
     }
 }
 
-static const char *link_program(const Plan *plan, const char *path) {
-    Strings link = command_for(&plan->recipe);
-    for (const Part *part = plan->parts; part < plan->parts + plan->n_parts; part++)
+// The objects of the parts from `first` up to `end` that are no module's.
+static Strings loose_objects(const Plan *plan, int first, int end) {
+    Strings objects = {0};
+    for (const Part *part = plan->parts + first; part < plan->parts + end; part++)
         if (!part->module)
-            push(&link, part->unit.object);
+            push(&objects, part->unit.object);
+    return objects;
+}
+
+// Returns NULL, or why a module could not be sealed.
+static const char *push_sealed(const Plan *plan, Strings *objects) {
     for (int number = 0; number < MAX_MODULES; number++) {
         if (plan->seal_errors[number])
             return plan->seal_errors[number];
         if (plan->sealed[number])
-            push(&link, plan->sealed[number]);
+            push(objects, plan->sealed[number]);
     }
+    return NULL;
+}
+
+static const char *link_program(const Plan *plan, const char *path) {
+    Strings link = command_for(&plan->recipe), objects = loose_objects(plan, 0, plan->n_parts);
+    push_all(&objects, plan->recipe.prebuilt);
+    const char *errors = push_sealed(plan, &objects);
+    if (errors)
+        return errors;
+    push_all(&link, objects);
     push_all(&link, split_words(plan->recipe.with_tests ? kn_option("CHECK_LIBRARY", "") : ""));
     push_all(&link, split_words(kn_option("LIBRARIES", "")));
     push(&link, "-rdynamic"); // so that runtime/anomaly.c can name the functions on the stack
     if (plan->recipe.cuda)
         push_all(&link, cuda_libraries(plan->recipe.cuda));
     push(&link, kn_format("-o%s", path));
-    return run_tool(link);
+    return run_tool_in(plan->recipe.jail, link, objects, path);
 }
 
-Program build(Recipe recipe) {
+static Plan *new_plan(Recipe recipe) {
     Plan *plan = kn_alloc_zeroed(sizeof *plan);
     if (!cuda_modules(recipe.modules))
         recipe.cuda = NULL;
     else if (!recipe.cuda)
         recipe.cuda = chosen_cuda();
     plan->recipe = recipe;
-    Strings includes = includes_for(recipe.modules);
-    add_part(plan, "kernel_table.c", kernel_table_source(&recipe), includes);
-    for (const Module *module = NULL; (module = next_module(recipe.modules, module));)
-        add_module(plan, module);
+    return plan;
+}
+
+// What depends on the files in the recipe's folders.
+static void add_students_parts(Plan *plan) {
+    const Recipe *recipe = &plan->recipe;
+    add_part(plan, "kernel_table.c", kernel_table_source(recipe), includes_for(recipe->modules));
+    for (const Module *module = NULL; (module = next_module(recipe->modules, module));)
+        if (recipe->folders[module->number])
+            add_module(plan, module);
+}
+
+static void add_given_parts(Plan *plan) {
+    const Recipe *recipe = &plan->recipe;
+    Strings includes = includes_for(recipe->modules);
+    for (const Module *module = NULL; (module = next_module(recipe->modules, module));)
+        if (!recipe->folders[module->number])
+            add_module(plan, module);
     add_files(plan, find_files("runtime/*.c"), runtime_includes());
     add_files(plan, find_files("runtime/formats/*.c"), includes);
-    if (recipe.release)
+    if (recipe->release)
         add_files(plan, find_files("runtime/display/*.c"), includes);
-    if (recipe.cuda)
-        add_files(plan, cuda_runtime_files(recipe.cuda), includes);
-    push_all(&recipe.includes, includes);
-    int first = plan->n_parts;
-    add_files(plan, recipe.files, recipe.includes);
-    for (int i = first; recipe.release && recipe.with_tests && i < plan->n_parts; i++)
-        push(&plan->parts[i].unit.command, "-O0");
-    if (recipe.wrappers)
-        add_part(plan, "wrappers.c", recipe.wrappers, recipe.includes);
-    parallel_for(plan->n_parts, compile_part, plan);
+    if (recipe->cuda)
+        add_files(plan, cuda_runtime_files(recipe->cuda), includes);
+}
 
-    Program program = {.path = temporary_path(""), .cuda = recipe.cuda};
+static void add_programs_parts(Plan *plan) {
+    const Recipe *recipe = &plan->recipe;
+    Strings includes = {0};
+    push_all(&includes, recipe->includes);
+    push_all(&includes, includes_for(recipe->modules));
+    int first = plan->n_parts;
+    add_files(plan, recipe->files, includes);
+    for (int i = first; recipe->release && recipe->with_tests && i < plan->n_parts; i++)
+        push(&plan->parts[i].unit.command, "-O0");
+    if (recipe->wrappers)
+        add_part(plan, "wrappers.c", recipe->wrappers, includes);
+}
+
+// A jail runs one command at a time.
+static void for_each(Plan *plan, int count, Job *job) {
+    if (!plan->recipe.jail)
+        parallel_for(count, job, plan);
+    for (int number = 0; plan->recipe.jail && number < count; number++)
+        job(plan, number);
+}
+
+static Program compile_and_seal(Plan *plan) {
+    for_each(plan, plan->n_parts, compile_part);
+    Program program = {.cuda = plan->recipe.cuda};
     diagnose(plan, &program);
-    parallel_for(MAX_MODULES, seal_module, plan);
-    program.link_messages = link_program(plan, program.path);
-    if (program.link_messages)
-        program.path = NULL;
+    for_each(plan, MAX_MODULES, seal_module);
     return program;
+}
+
+Program build(Recipe recipe) {
+    Plan *plan = new_plan(recipe);
+    add_students_parts(plan);
+    if (recipe.prebuilt.count == 0) {
+        add_given_parts(plan);
+        add_programs_parts(plan);
+    }
+    Program program = compile_and_seal(plan);
+    const char *path = temporary_path("");
+    program.link_messages = link_program(plan, path);
+    program.path = program.link_messages ? NULL : path;
+    return program;
+}
+
+// It leaves out what a debugger would read, which is most of what the linker would.
+static const char *merge_or_die(Strings objects, const char *exports) {
+    const char *merged = temporary_path(".o");
+    const char *errors = merge(NULL, objects, "-Wl,-S", temporary_file(".txt", exports), merged);
+    if (errors)
+        die("the tests do not link:\n%s", errors);
+    return merged;
+}
+
+Strings prebuild(Recipe recipe) {
+    recipe.jail = NULL; // none of this is a student's
+    Plan *plan = new_plan(recipe);
+    add_given_parts(plan);
+    int n_given = plan->n_parts;
+    add_programs_parts(plan);
+    compile_and_seal(plan);
+    Strings given = loose_objects(plan, 0, n_given), objects = {0};
+    const char *errors = push_sealed(plan, &given);
+    if (errors)
+        die("the reference does not link:\n%s", errors);
+    push(&objects, merge_or_die(given, SYMBOL("*")));
+    push(&objects, merge_or_die(loose_objects(plan, n_given, plan->n_parts),
+                                SYMBOL("main") SYMBOL("kn_*") SYMBOL("__*")));
+    return objects;
 }
 
 const char *build_or_die(Recipe recipe) {

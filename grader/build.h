@@ -18,6 +18,9 @@ typedef struct {
     const char *wrappers; ///< C source that defines them in their place
 
     const Cuda *cuda; ///< for its CUDA modules; left out, it is chosen_cuda()
+
+    Jail *jail;       ///< where the files in `folders` are compiled and linked, or NULL
+    Strings prebuilt; ///< from prebuild, if it was called
 } Recipe;
 
 /// The start of an optimised program, with the kernels that KERNELS asks for.
@@ -46,6 +49,10 @@ typedef struct {
 
 /// Dies if a file of the course itself does not compile.
 Program build(Recipe recipe);
+
+/// For a test program that is built many times: the parts that do not come from `folders`, as
+/// objects in which a module can reach nothing of the tests' own.
+Strings prebuild(Recipe recipe);
 
 /// The path of a program for which any file that does not compile is the end.
 const char *build_or_die(Recipe recipe);

@@ -20,7 +20,7 @@
 
 enum { TOOL_CPU_SECONDS = 120, TOOL_WALL_SECONDS = 600, DAY = 24 * 60 * 60 };
 
-static char run_folder[] = "build/tmp/XXXXXX";
+static const char *run_folder;
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk) {
     (void)status, (void)type, (void)walk;
@@ -28,7 +28,7 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
     return 0;
 }
 
-static void remove_tree(const char *path) {
+void remove_tree(const char *path) {
     nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
 }
 
@@ -40,9 +40,14 @@ static void make_run_folder(void) {
     KnError error;
     if (!kn_make_folders("build/tmp", &error) || !kn_make_folders(CACHE, &error))
         die("%s", error.message);
-    if (!mkdtemp(run_folder))
-        die("%s: %s", run_folder, strerror(errno));
+    run_folder = mkdtemp(kn_strdup("build/tmp/XXXXXX"));
+    if (!run_folder)
+        die("build/tmp: %s", strerror(errno));
     atexit(remove_run_folder);
+}
+
+void use_run_folder(const char *folder) {
+    run_folder = folder;
 }
 
 const char *temporary_path(const char *suffix) {
@@ -72,19 +77,27 @@ Strings compiler_command(const char *flags) {
     return command;
 }
 
-static bool run_logged(Strings command, const char *log) {
-    int status = kn_run((KnCommand){.argv = command.at,
-                                    .output = log,
-                                    .cpu_seconds = TOOL_CPU_SECONDS,
-                                    .wall_seconds = TOOL_WALL_SECONDS});
+static bool run_logged(Jail *jail, Strings command, Strings reads, const char *output,
+                       const char *log) {
+    Errand errand = {.command = {.argv = command.at,
+                                 .output = log,
+                                 .cpu_seconds = TOOL_CPU_SECONDS,
+                                 .wall_seconds = TOOL_WALL_SECONDS},
+                     .reads = reads,
+                     .writes = split_words(output)};
+    int status = run_errand(jail, errand);
     if (status == KN_NOT_STARTED)
         die("cannot run %s: `make doctor` says what is missing", command.at[0]);
     return status == 0;
 }
 
-const char *run_tool(Strings command) {
+const char *run_tool_in(Jail *jail, Strings command, Strings reads, const char *output) {
     const char *log = temporary_path(".log");
-    return run_logged(command, log) ? NULL : read_output(log);
+    return run_logged(jail, command, reads, output, log) ? NULL : read_output(log);
+}
+
+const char *run_tool(Strings command) {
+    return run_tool_in(NULL, command, (Strings){0}, "");
 }
 
 void publish(const char *temporary, const char *path) {
@@ -153,15 +166,27 @@ static const char *stage(const Unit *unit, const char *appendix) {
                           kn_format("#line 1 \"%s\"\n%s\n%s", join(name, ""), code, appendix));
 }
 
-static Strings command_on(const Unit *unit, const char *flags, const char *source,
-                          const char *output) {
+// All that a jail shows the compiler: the source, and the headers that it may include.
+static Strings files_to_compile(const Unit *unit, const char *source) {
+    Strings files = split_words(source);
+    for (int i = 0; unit->jail && i < unit->includes.count; i++) {
+        Strings below = files_below(unit->includes.at[i]);
+        for (int k = 0; k < below.count; k++)
+            if (ends_with(below.at[k], ".h") && !strstr(below.at[k], "/tests/"))
+                push(&files, below.at[k]);
+    }
+    return files;
+}
+
+static bool run_compiler(const Unit *unit, const char *flags, const char *source,
+                         const char *output, const char *log) {
     Strings command = {0};
     push_all(&command, unit->command);
     for (int i = 0; i < unit->includes.count; i++)
         push(&command, kn_format("%s-iquote%s", unit->language == CUDA ? "-Xcompiler=" : "",
                                  unit->includes.at[i]));
     push_all(&command, split_words(kn_format("%s %s -o %s", flags, source, output)));
-    return command;
+    return run_logged(unit->jail, command, files_to_compile(unit, source), output, log);
 }
 
 // Kernels are looked for after preprocessing, since one may stand under #if or come from a macro.
@@ -169,16 +194,27 @@ static const char *appendix_for(const Unit *unit) {
     if (unit->language != EMULATED_CUDA)
         return "";
     const char *plain = temporary_path(".i");
-    if (run_tool(command_on(unit, "-E -P -DKN_FINDING_KERNELS", stage(unit, ""), plain)))
+    if (!run_compiler(unit, "-E -P -DKN_FINDING_KERNELS", stage(unit, ""), plain,
+                      temporary_path(".log")))
         return "";
     return kn_format("#line 1 \"(the kernels' starters)\"\n%s", kernel_starters(read_text(plain)));
 }
 
 static bool compile_into(const Unit *unit, const char *object, const char *log) {
-    return run_logged(command_on(unit, "-c", stage(unit, appendix_for(unit)), object), log);
+    return run_compiler(unit, "-c", stage(unit, appendix_for(unit)), object, log);
+}
+
+static void compile_in_jail(Unit *unit) {
+    const char *object = temporary_path(".o"), *log = temporary_path(".log");
+    unit->object = compile_into(unit, object, log) ? object : NULL;
+    unit->messages = read_output(log);
 }
 
 void compile(Unit *unit) {
+    if (unit->jail) {
+        compile_in_jail(unit);
+        return;
+    }
     uint64_t key = key_of(unit);
     const char *object = cache_path(key, ".o"), *log = cache_path(key, ".log");
     if (utime(object, NULL) != 0) { // which also tells prune_cache that it is in use

@@ -3,10 +3,16 @@
 /// nor a build that runs alongside can produce a stale object.
 #pragma once
 
-#include "text.h"
+#include "jail.h"
 
 /// A new path in a folder that is this run's own and is removed when it exits.
 const char *temporary_path(const char *suffix);
+
+/// For a child of fork: from now on, temporary paths are in `folder`, which the parent has made.
+void use_run_folder(const char *folder);
+
+/// Removes a file, or a folder with all that is in it.
+void remove_tree(const char *path);
 
 /// A temporary_path that holds `text`.
 const char *temporary_file(const char *suffix, const char *text);
@@ -19,6 +25,9 @@ Strings compiler_command(const char *flags);
 
 /// Runs a build tool. Returns NULL if it succeeds, and otherwise what it printed.
 const char *run_tool(Strings command);
+
+/// Likewise in a jail, which may be NULL.
+const char *run_tool_in(Jail *jail, Strings command, Strings reads, const char *output);
 
 /// Moves a finished file into the cache in one step.
 void publish(const char *temporary, const char *path);
@@ -35,6 +44,7 @@ typedef struct {
     const char *messages; ///< set by compile: the errors and warnings
 
     Language language;
+    Jail *jail; ///< or NULL. What is compiled in a jail stays out of the cache.
 } Unit;
 
 /// The folder of `path`, and then `includes`.

@@ -158,10 +158,9 @@ ModuleSet cuda_modules(ModuleSet among) {
     return set;
 }
 
-const Module *module_named(const char *name) {
+const Module *find_module(const char *name) {
     char *end;
     long wanted = strtol(name, &end, 10);
-    Strings choices = {0};
     for (int number = 0; number < MAX_MODULES; number++) {
         if (!in_set(all_modules(), number))
             continue;
@@ -169,8 +168,18 @@ const Module *module_named(const char *name) {
         if ((*name && !*end && wanted == number) || strcmp(name, module->name) == 0 ||
             strcmp(name, module->id) == 0)
             return module_numbered(number);
-        push(&choices, module->id);
     }
+    return NULL;
+}
+
+const Module *module_named(const char *name) {
+    const Module *found = find_module(name);
+    if (found)
+        return found;
+    Strings choices = {0};
+    for (int number = 0; number < MAX_MODULES; number++)
+        if (in_set(all_modules(), number))
+            push(&choices, modules[number].id);
     die("there is no module \"%s\". The choices, by number, name or both, are:\n  %s\n  all", name,
         join(choices, "\n  "));
 }

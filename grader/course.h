@@ -57,7 +57,10 @@ ModuleSet cuda_modules(ModuleSet among);
 /// on the main thread, together with those it needs.
 const Module *module_numbered(int number);
 
-/// The module that a user calls "07", "7", "optimizers" or "07_optimizers". Dies with the choices.
+/// The module that a user calls "07", "7", "optimizers" or "07_optimizers", or NULL.
+const Module *find_module(const char *name);
+
+/// Likewise, but dies with the choices.
 const Module *module_named(const char *name);
 
 /// The modules in a JSON list of their ids, and all that they need.

@@ -41,6 +41,7 @@ Recipe test_recipe(const Request *request) {
     Recipe recipe = {.modules = module->stack,
                      .with_tests = true,
                      .cuda = request->cuda,
+                     .jail = request->jail,
                      .plain = 1U << module->number,
                      .overlay = request->overlay,
                      .stretch = request->stretch || (request->only && request->only->stretch)};
@@ -91,6 +92,30 @@ static Strings gpu_prefix(const Grade *grade, bool may_fork) {
     return split_words(may_fork ? "" : "KN_NO_FORK=1");
 }
 
+// What a jail must hold for the tests: their program, and the data beside their sources.
+static Strings files_to_test(const Grade *grade) {
+    Strings files = split_words(grade->program.path), code = split_words(".c .cu .h .md .py .pyc");
+    Strings below = files_below(module_file(grade->request.module, "tests"));
+    for (int i = 0; i < below.count; i++) {
+        const char *ending = strrchr(below.at[i], '.');
+        if (!ending || !has_item(code, ending))
+            push(&files, below.at[i]);
+    }
+    return files;
+}
+
+// And what it gives back: the result, and each temporary file that the command names.
+static Strings files_from_test(const Grade *grade, Strings command) {
+    const char *folder = folder_of(grade->program.path);
+    Strings files = {0};
+    for (int i = 0; i < command.count; i++) {
+        const char *path = strstr(command.at[i], folder);
+        if (path && strcmp(path, grade->program.path) != 0)
+            push(&files, path);
+    }
+    return files;
+}
+
 // One run of the test program. Its environment is ours alone, so that no CK_ or sanitizer
 // variable of the user's can change a grade.
 static TestRun run_program(const Grade *grade, Strings arguments, bool symbolize, bool may_fork) {
@@ -103,12 +128,15 @@ static TestRun run_program(const Grade *grade, Strings arguments, bool symbolize
     push(&command, grade->program.path);
     push(&command, result);
     push_all(&command, arguments);
-    int status = kn_run(
+    Errand errand = {
+        .is_test = true, .reads = files_to_test(grade), .writes = files_from_test(grade, command)};
+    errand.command =
         (KnCommand){.argv = command.at,
                     .output = output,
                     .cpu_seconds = OUTER_CPU_SECONDS * (grade->program.cuda ? GPU_ALLOWANCE : 1),
                     .wall_seconds = arguments.count ? OUTER_WALL_SECONDS : LIMIT_WALL_SECONDS,
-                    .file_bytes = (int64_t)OUTER_FILE_MB << 20});
+                    .file_bytes = (int64_t)OUTER_FILE_MB << 20};
+    int status = run_errand(grade->request.jail, errand);
     return (TestRun){status, status == 0 ? json_load_file(result, 0, NULL) : NULL,
                      read_output(output)};
 }

@@ -49,6 +49,7 @@ typedef struct {
     bool emit;            ///< keeps the seeded cases' outputs
     Strings settings;     ///< NAME=value, for the test program (support/protocol.h)
     const Cuda *cuda;     ///< as in Recipe
+    Jail *jail;           ///< likewise, and where the tests run
 } Request;
 
 typedef struct {

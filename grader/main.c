@@ -5,19 +5,30 @@
 #include "cache.h"
 #include "commands.h"
 #include "loop/loop.h"
+#include "teach/mark.h"
+#include "teach/warden.h"
 
 static const struct {
     const char *name;
     bool (*run)(void);
 } commands[] = {
-    {"audit", audit_command},         {"bench", bench_command},
-    {"check", check_command},         {"costs", costs_command},
-    {"milestone", milestone_command}, {"progress", progress_command},
-    {"stubs", stubs_command},         {"compare", compare_command},
-    {"hint", hint_command},           {"blame", blame_command},
-    {"debug", debug_command},         {"diff", diff_command},
-    {"reset", reset_command},         {"update", update_command},
-    {"watch", watch_command},         {"compile_commands.json", editor_command},
+    {"audit", audit_command},
+    {"bench", bench_command},
+    {"check", check_command},
+    {"costs", costs_command},
+    {"milestone", milestone_command},
+    {"progress", progress_command},
+    {"stubs", stubs_command},
+    {"compare", compare_command},
+    {"hint", hint_command},
+    {"blame", blame_command},
+    {"debug", debug_command},
+    {"diff", diff_command},
+    {"reset", reset_command},
+    {"update", update_command},
+    {"mark", mark_command},
+    {"watch", watch_command},
+    {"compile_commands.json", editor_command},
 };
 
 // A thread of GCC's OpenMP spins for milliseconds before it sleeps. If another program has its
@@ -29,6 +40,8 @@ static void limit_spinning(void) {
 }
 
 int main(int argc, char **argv) {
+    if (argc == 2 && strcmp(argv[1], "warden") == 0) // the grader runs this itself, in a sandbox
+        return run_warden();
     setvbuf(stdout, NULL, _IOLBF, 0);
     prune_cache();
     limit_spinning();

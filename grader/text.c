@@ -123,6 +123,16 @@ Strings find_files(const char *pattern) {
     return paths;
 }
 
+Strings files_below(const char *folder) {
+    Strings entries = find_files(kn_format("%s/*", folder)), files = {0};
+    for (int i = 0; i < entries.count; i++)
+        if (file_exists(kn_format("%s/.", entries.at[i])))
+            push_all(&files, files_below(entries.at[i]));
+        else
+            push(&files, entries.at[i]);
+    return files;
+}
+
 bool file_exists(const char *path) {
     return access(path, F_OK) == 0;
 }

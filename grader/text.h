@@ -43,6 +43,9 @@ bool ends_with(const char *text, const char *end);
 /// The paths that match a shell pattern, sorted.
 Strings find_files(const char *pattern);
 
+/// The files in a folder and those below it, sorted in each. Hidden ones are left out.
+Strings files_below(const char *folder);
+
 bool file_exists(const char *path);
 
 /// The last part of a path.

@@ -4,7 +4,7 @@ GRADER := $(BUILD)/kindling
 GRADER_SOURCES := $(filter-out grader/support/%,$(wildcard grader/*.c grader/*/*.c)) \
 	runtime/display/terminal.c \
 	$(addprefix runtime/,clock.c dtype.c error.c heap.c memory.c object.c option.c process.c shape.c) \
-	$(addprefix runtime/formats/,array.c file.c recognise.c source.c)
+	$(addprefix runtime/formats/,array.c file.c recognise.c source.c text_file.c)
 GRADER_OBJECTS := $(GRADER_SOURCES:%.c=$(BUILD)/grader/%.o)
 
 $(BUILD)/grader/%.o: %.c $(CONFIG)
@@ -16,6 +16,10 @@ $(GRADER): $(GRADER_OBJECTS)
 
 .PHONY: progress check milestone audit stubs costs bench
 progress check milestone audit stubs costs bench: $(GRADER)
+	@$(GRADER) $@
+
+.PHONY: mark
+mark: $(GRADER)
 	@$(GRADER) $@
 
 LOOP := watch hint debug compare diff blame reset compile_commands.json

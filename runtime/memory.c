@@ -1,5 +1,6 @@
 #include "memory.h"
 
+#include <pthread.h>
 #include <sched.h>
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -26,6 +27,10 @@ static void lock(void) {
 
 static void unlock(void) {
     atomic_flag_clear_explicit(&busy, memory_order_release);
+}
+
+void kn_allow_forks(void) {
+    pthread_atfork(lock, unlock, unlock);
 }
 
 static void *system_alloc(size_t bytes) {

@@ -52,5 +52,8 @@ KnMemoryStats kn_memory_stats(void);
 /// Lowers the peak to what is live now.
 void kn_reset_peak_memory(void);
 
+/// Lets a child of fork allocate, even if another thread was doing so at that moment. Call it once.
+void kn_allow_forks(void);
+
 /// The most that the whole process has had resident, counted or not. It takes no lock.
 int64_t kn_peak_resident_bytes(void);

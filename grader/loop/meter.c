@@ -11,27 +11,27 @@
 // Tests reach a module's layers and backward rules through these functions of earlier modules.
 #define DOORS "kn_backward kn_backward_with kn_forward kn_forward_with"
 
-typedef struct {
-    bool measured;
-    double seconds, peak_bytes, allocations;
-} Cost;
-
-static Grade *prepare_metered(Request request, bool is_reference) {
-    request.own_stack = false;
-    Recipe recipe = test_recipe(&request);
+Recipe metered_recipe(const Request *request) {
+    Recipe recipe = test_recipe(request);
     recipe.release = true;
-    if (is_reference)
-        recipe.folders[request.module->number] = NULL;
     add_wrapper_header(&recipe, "meter.h");
     Strings doors = split_words(DOORS);
     for (const Module *module = NULL; (module = next_module(recipe.modules, module));)
         for (int i = 0; i < module->n_functions; i++)
-            if (module == request.module || has_item(doors, module->functions[i].name))
+            if (module == request->module || has_item(doors, module->functions[i].name))
                 wrap(&recipe, &module->functions[i], "METER");
+    return recipe;
+}
+
+static Grade *prepare_metered(Request request, bool is_reference) {
+    request.own_stack = false;
+    Recipe recipe = metered_recipe(&request);
+    if (is_reference)
+        recipe.folders[request.module->number] = NULL;
     return prepare_grade(request, recipe);
 }
 
-static Cost measure(const Grade *grade, int exercise) {
+Cost measure(const Grade *grade, int exercise) {
     const char *path = temporary_file(".costs", "");
     Cases cases = {.seed = grade->request.seed};
     Grade *metered = limited_to(grade, cases);

@@ -214,7 +214,8 @@ static json_t *list_tests(void) {
     json_t *list = json_array();
     for (int i = 0; i < n_tests; i++)
         json_array_append_new(list,
-                              json_pack("{s:s, s:i, s:s}", "exercise", tests[i]->exercise, "line",
+                              json_pack("{s:s, s:s, s:s, s:i, s:s}", "exercise", tests[i]->exercise,
+                                        "title", tests[i]->title, "file", tests[i]->file, "line",
                                         tests[i]->line, "kind", kinds[tests[i]->kind]));
     return list;
 }

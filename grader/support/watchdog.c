@@ -16,7 +16,7 @@ enum { TICKS_PER_SECOND = 100 };
 
 static volatile sig_atomic_t ticks_left;
 static volatile sig_atomic_t armed;
-static int allowance = 1;
+static int allowance = 1, case_seconds = LIMIT_CASE_SECONDS;
 
 static void set_timer(int microseconds) {
     struct timeval tick = {.tv_usec = microseconds};
@@ -47,7 +47,7 @@ static void on_exit_call(void) {
 }
 
 void allow_seconds(int seconds) {
-    ticks_left = seconds * allowance * TICKS_PER_SECOND;
+    ticks_left = (seconds > case_seconds ? seconds : case_seconds) * allowance * TICKS_PER_SECOND;
 }
 
 void arm_watchdog(void) {
@@ -67,6 +67,7 @@ __attribute__((constructor(101))) static void install_watchdog(void) {
     sigaction(SIGPROF, &(struct sigaction){.sa_handler = on_tick, .sa_flags = SA_RESTART}, NULL);
     atexit(on_exit_call);
     allowance = kn_option("GPU", NULL) ? GPU_ALLOWANCE : 1;
+    case_seconds = (int)kn_option_number("CASE_SECONDS", LIMIT_CASE_SECONDS, 1, INT16_MAX);
     arm_watchdog();
 }
 

@@ -12,6 +12,8 @@
 typedef struct {
     int case_seconds;     ///< one case of a test, unless the test allows more
     int exercise_seconds; ///< all the processes of one run of an exercise's tests
+    int module_seconds;   ///< everything that is done for one module
+    int idle_seconds;     ///< for which all the processes of a run may be asleep
     int compile_seconds;  ///< the compiler, on one file
     int memory_mb;        ///< all the processes of a run together
     int processes;        ///< and threads, at one time
@@ -45,6 +47,9 @@ bool is_set(const Assignment *assignment, const Module *module, int exercise);
 double points_of(const Assignment *assignment, const Module *module, int exercise);
 
 double total_points(const Assignment *assignment);
+
+/// Points as JSON: a whole number where they are one.
+json_t *points_json(double points);
 
 /// The modules whose code is the student's: those marked and, with own_stack, all that they need.
 ModuleSet student_modules(const Assignment *assignment);

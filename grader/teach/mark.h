@@ -25,6 +25,9 @@
 /// verdict is "not run". "hint" is there only for a failure that has one. "visible_score" is what
 /// the visible tests alone would give. No text holds the seed, or anything that student code
 /// printed under it. "leaderboard" is there only if the course file asks for it.
+///
+/// If the marking itself broke down, as on a full disk, the score is 0, "tests" is empty and the
+/// top-level "extra_data" has an "error". Such a result is no mark: list it, and do not keep it.
 #pragma once
 
 #include "assignment.h"
@@ -38,6 +41,9 @@ const Marker *prepare_marker(const Assignment *assignment);
 /// Marks the student_files in a folder laid out like modules/, any of which may be missing. Nothing
 /// that they hold makes it die. The caller owns the result.
 json_t *mark_submission(const Marker *marker, const char *folder);
+
+/// `make mark`: the folder SRC, as an instructor would mark it.
+bool mark_command(void);
 
 /// Changes with anything but the submission that could change a result: the course file, the seed,
 /// the tests, the reference, the compiler. For telling whether a stored result still holds.
