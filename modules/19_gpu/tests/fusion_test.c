@@ -148,6 +148,7 @@ EXAMPLE(fusion, "a product waits, and a copy sets it off") {
 
 EXAMPLE(fusion, "a second product sends off the first") {
     Layer first = drawn_layer(8, 8, 8), second = drawn_layer(8, 16, 8);
+    hint("second-product-replaces-first");
     KnTensor *y = forward(first), *z = forward(second);
     expect_tensor(widened(y), first.product);
     expect_tensor(widened(z), second.product);

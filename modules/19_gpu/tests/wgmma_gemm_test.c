@@ -10,11 +10,15 @@ EXAMPLE(boxes, "byte 20 of row 11 is in chunk 1, which goes to place 2") {
     expect_int(kn_box_offset(11, 20), 11 * 128 + 2 * 16 + 4);
 }
 
+static const char *in_hex(uint64_t bits) {
+    return kn_scope_format("%016llx", (unsigned long long)bits);
+}
+
 EXAMPLE(boxes, "a quarter of a step is 32 bytes along a row, or 16 rows down") {
-    expect_int((int64_t)kn_wgmma_descriptor(1024, 0, false), 0x4000004002000040);
-    expect_int((int64_t)kn_wgmma_descriptor(1024, 1, false), 0x4000004002000042);
+    expect_text(in_hex(kn_wgmma_descriptor(1024, 0, false)), "4000004002000040");
+    expect_text(in_hex(kn_wgmma_descriptor(1024, 1, false)), "4000004002000042");
     hint("across-steps-along-a-row");
-    expect_int((int64_t)kn_wgmma_descriptor(1024, 1, true), 0x40000040020000c0);
+    expect_text(in_hex(kn_wgmma_descriptor(1024, 1, true)), "40000040020000c0");
 }
 
 SEEDED(boxes, "a byte stays in its row and its place in a chunk, and the descriptor finds it") {
@@ -26,7 +30,7 @@ SEEDED(boxes, "a byte stays in its row and its place in a chunk, and the descrip
     bool across = draw_bool();
     given("kn_wgmma_descriptor(%d, %d, %d)", address, quarter, across);
     uint64_t descriptor = kn_wgmma_descriptor(address, quarter, across);
-    expect_int((int64_t)(descriptor >> 14), 0x4000004002000000 >> 14);
+    expect_text(in_hex(descriptor >> 14 << 14), "4000004002000000");
     int start = 16 * (int)(descriptor & 0x3fff) - address;
     expect_int(start, across ? kn_box_offset(16 * quarter, 0) : kn_box_offset(0, 32 * quarter));
     emit_number("the offset", offset);
@@ -213,7 +217,9 @@ EXAMPLE(wgmma_matmul, "one slice takes one launch, and three take two and add th
     for (int launches = 1; launches <= 2; launches++) {
         Trial t = trial_of((Plan){8, 8, 3L * KN_STEP}, 0, launches == 1 ? 3 : 1);
         int64_t before = kn_cuda_stalls().launches;
+        hint(launches == 2 ? "bias-in-every-slice" : NULL);
         expect_trial(t);
+        hint(NULL);
         expect_int((kn_cuda_stalls().launches - before) / 2, launches); // it runs twice
     }
 }
