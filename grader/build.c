@@ -206,6 +206,7 @@ static const char *link_program(const Plan *plan, const char *path) {
         return errors;
     push_all(&link, objects);
     push_all(&link, split_words(plan->recipe.with_tests ? kn_option("CHECK_LIBRARY", "") : ""));
+    push_all(&link, split_words(plan->recipe.mpi ? kn_option("MPI_LIBRARY", "") : ""));
     push_all(&link, split_words(kn_option("LIBRARIES", "")));
     push(&link, "-rdynamic"); // so that runtime/anomaly.c can name the functions on the stack
     if (plan->recipe.cuda)
@@ -245,6 +246,11 @@ static void add_given_parts(Plan *plan) {
         add_files(plan, find_files("runtime/display/*.c"), includes);
     if (recipe->cuda)
         add_files(plan, cuda_runtime_files(recipe->cuda), includes);
+    if (recipe->mpi) {
+        const char *path = "runtime/mpi/world.c";
+        Part *part = add_part(plan, path, read_text(path), runtime_includes());
+        push_all(&part->unit.command, split_words(kn_option("MPI_FLAGS", "")));
+    }
 }
 
 static void add_programs_parts(Plan *plan) {

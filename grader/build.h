@@ -10,6 +10,7 @@ typedef struct {
     ModuleSet plain;                  ///< modules whose faster kernels stay out of the kernel table
     bool overlay;     ///< a file that its folder lacks comes from SOLUTIONS, not from stubs
     bool stretch;     ///< compile the files of stretch exercises too
+    bool mpi;         ///< its world (runtime/world.h) is MPI's
     Strings files;    ///< the program's own sources, main among them
     Strings includes; ///< and its own folders of headers
 

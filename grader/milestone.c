@@ -11,12 +11,14 @@
 #include "loop/inspect.h"
 #include "options.h"
 #include "process.h"
+#include "ranks.h"
 #include "standing.h"
 
 typedef struct {
     const char *name, *summary;
     const char *entry; // the student's own source file, or NULL
     int any_device;    // it follows DEVICE=
+    int ranks;         // it follows RANKS=
     ModuleSet needs;   // the modules that must be the student's for it to be earned
     ModuleSet links;   // those, and the ones that it may borrow
 } Milestone;
@@ -25,9 +27,9 @@ static Milestone read_milestone(const char *path) {
     Milestone milestone = {.name = file_name(folder_of(path))};
     json_t *needs;
     json_error_t error;
-    if (json_unpack_ex(read_json(path), &error, JSON_STRICT, "{s:s, s:o, s?s, s?b}", "summary",
+    if (json_unpack_ex(read_json(path), &error, JSON_STRICT, "{s:s, s:o, s?s, s?b, s?b}", "summary",
                        &milestone.summary, "needs", &needs, "entry", &milestone.entry, "any_device",
-                       &milestone.any_device))
+                       &milestone.any_device, "ranks", &milestone.ranks))
         die("%s: %s", path, error.text);
     milestone.needs = stack_of(needs);
     return milestone;
@@ -136,6 +138,7 @@ static const char *build_milestone(const Milestone *milestone, ModuleSet own, co
     // A student's stretch exercises have not been graded, so they count only on request.
     recipe.stretch = kn_option_number("STRETCH", strcmp(folder, SOLUTIONS) == 0, 0, 1);
     setenv("KN_STRETCH", recipe.stretch ? "1" : "0", true);
+    add_ranks(&recipe);
     for (int number = 0; number < MAX_MODULES; number++)
         recipe.folders[number] = in_set(own, number) ? folder : NULL;
     push_all(&recipe.files, find_files(kn_format("milestones/%s/*.c", milestone->name)));
@@ -162,6 +165,10 @@ static void add_cuda(Milestone *milestone) {
 
 static Milestone chosen_milestone(const char *name) {
     Milestone milestone = milestone_named(name);
+    if (ranks_option() && !milestone.ranks)
+        die("%s runs as one process. RANKS= is for shakespeare, digits, fashion_mlp, fashion_cnn "
+            "and table.",
+            milestone.name);
     if (wants_cuda())
         add_cuda(&milestone);
     return milestone;
@@ -172,6 +179,7 @@ ModuleSet own_modules_in(const char *name, const char *folder) {
 }
 
 bool try_milestone(const char *name, ModuleSet own, const char *folder, const char *output) {
+    unsetenv("KN_RANKS"); // one process is enough to tell which module is at fault
     Milestone milestone = chosen_milestone(name);
     setenv("KN_OUT", temporary_path(""), true);
     const char *program = build_milestone(&milestone, own, folder);
@@ -190,7 +198,7 @@ bool milestone_command(void) {
     // So that a run never carries on from a checkpoint that another framework trained.
     setenv("KN_FRAMEWORK", kn_format("%s %s", own ? folder : SOLUTIONS, numbers_of(own)), true);
     const char *program = build_milestone(&milestone, own, folder);
-    int status = kn_run((KnCommand){.argv = KN_ARGV(program), .shares_input = true});
+    int status = run_on_ranks(program);
     if (status > KN_SIGNALLED)
         printf("\nThe milestone was ended by a signal: %s\n", strsignal(status - KN_SIGNALLED));
     if (status != 0 && own)

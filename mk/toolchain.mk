@@ -38,6 +38,11 @@ export KN_NVCC_FLAGS = -O2 -lineinfo
 export KN_LIBRARIES = $(LIBRARIES)
 export KN_CHECK_LIBRARY = $(CHECK_LIBRARY)
 
+# MPI is looked for only when RANKS= asks for it.
+mpi_flags = $(if $(KN_RANKS),$(shell command -v mpirun >/dev/null && pkg-config $1 ompi-c 2>/dev/null))
+export KN_MPI_FLAGS = $(call mpi_flags,--cflags)
+export KN_MPI_LIBRARY = $(call mpi_flags,--libs)
+
 # Writes beside the target and renames, so that two makes at once never see half a file.
 COMPILE = -MMD -MP -MT $@ -MF $@.$$$$.d.new -c $< -o $@.$$$$ && \
 	mv $@.$$$$.d.new $(@:.o=.d) && mv $@.$$$$ $@

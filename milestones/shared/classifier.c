@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "all_ranks.h"
 #include "display/plot.h"
 #include "display/progress.h"
 #include "review.h"
@@ -108,7 +109,7 @@ static KnTrainer *make_trainer(const Classifier *c, KnDataset *train, History *h
 static void fit(const char *name, KnTrainer *trainer, History *history) {
     KnError error;
     history->progress = kn_progress_start("training", trainer->total_steps);
-    bool finished = kn_fit(trainer, &error);
+    bool finished = fit_on_all_ranks(trainer, &error);
     kn_progress_finish(&history->progress);
     if (!finished)
         exit_with(&error);

@@ -6,6 +6,7 @@
 
 #include "metrics.h"
 #include "optimizers.h"
+#include "world.h"
 
 /// A borrowed list of micro-batches: KN_BATCHES(a, b), or (KnBatches){count, array}.
 typedef struct {
@@ -19,14 +20,21 @@ typedef struct {
 /// a penalty, or ask a second model.
 typedef KnTensor *KnBatchLoss(KnModule *model, KnBatch batch, void *context);
 
+typedef struct KnRecipe KnRecipe;
+
+/// Another way to do what kn_accumulate_gradients does: on several ranks, say.
+typedef double KnAccumulate(KnModule *model, KnBatches batches, KnRecipe recipe);
+
 /// What a step does. Give one of the two losses. The rest may be left out.
-typedef struct {
+struct KnRecipe {
     KnLoss *loss; ///< is given kn_forward(model, batch.x) and batch.y
     KnBatchLoss *batch_loss;
     void *context;        ///< for batch_loss
     double max_grad_norm; ///< 0 for no clipping; a step fails if it is negative
     KnSchedule schedule;
-} KnRecipe;
+    KnAccumulate *accumulate; ///< only kn_train_step calls it
+    const KnWorld *world;     ///< for `accumulate`
+};
 
 // Exercise: accumulate
 
@@ -51,7 +59,8 @@ typedef struct {
 ///
 ///   1. Puts the model in training mode, unless model->training is true already. So a part that was
 ///      put in eval mode on purpose stays there.
-///   2. Drops the old gradients of the optimizer's parameters, and accumulates new ones.
+///   2. Drops the old gradients of the optimizer's parameters, and accumulates new ones: with
+///      the recipe's `accumulate` if it has one, and otherwise with kn_accumulate_gradients.
 ///   3. Clips those, all groups as one, unless max_grad_norm is 0. It does so whatever the loss.
 ///   4. Applies the schedule and updates. A step that has diverged does neither.
 ///

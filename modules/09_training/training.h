@@ -32,3 +32,6 @@
 /// be loaded is left as it is. It also returns false if a step diverges, with "diverged" and
 /// report.step in the message and "fit" as its path. That step gets no after_step and no save.
 bool kn_fit(KnTrainer *trainer, KnError *error);
+
+// The stretch exercises are in ring.c and replicas.c.
+#include "replicas.h"

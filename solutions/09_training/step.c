@@ -51,7 +51,8 @@ KnStepResult kn_train_step(KnModule *model, KnOptimizer *optimizer, KnBatches ba
         kn_train(model, true);
     kn_zero_grad(optimizer);
     KnStepResult result = {.grad_norm = NAN};
-    result.loss = kn_accumulate_gradients(model, batches, recipe);
+    KnAccumulate *accumulate = recipe.accumulate ? recipe.accumulate : kn_accumulate_gradients;
+    result.loss = accumulate(model, batches, recipe);
     result.diverged = !isfinite(result.loss);
     if (recipe.max_grad_norm != 0) {
         result.grad_norm = clip_gradients(optimizer, recipe.max_grad_norm);

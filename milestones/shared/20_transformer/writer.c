@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "all_ranks.h"
 #include "corpus.h"
 #include "display/plot.h"
 #include "display/progress.h"
@@ -154,7 +155,7 @@ static void train(Run *run, KnTensor *ids) {
     KnError error;
     run->progress = kn_progress_start("training", run->steps);
     set_training(run, trainer->options.model, true);
-    bool finished = kn_fit(trainer, &error);
+    bool finished = fit_on_all_ranks(trainer, &error);
     set_training(run, trainer->options.model, false);
     kn_progress_finish(&run->progress);
     if (!finished ||

@@ -127,4 +127,8 @@ x = rand(2, 3).detach()
 add("pytorch", x=x, out=model(x), out_names=" ".join(model.state_dict()))
 save_model(model.float(), str(HERE / "pytorch.safetensors"))
 
+for count, parts in [(6, 3), (10, 4), (2, 5), (0, 2), (5, 1)]:
+    sizes = torch.tensor([len(part) for part in torch.arange(count).tensor_split(parts)])
+    add("parts", count=count, parts=parts, out=torch.stack([sizes.cumsum(0) - sizes, sizes], 1))
+
 save(__file__)

@@ -155,6 +155,24 @@ EXAMPLE(step, "clipping comes before the update, and treats all the groups as on
     expect_tensor(second->w, scalar(3.4));
 }
 
+static double slope_of_8(KnModule *model, KnBatches batches, KnRecipe recipe) {
+    (void)batches, (void)recipe;
+    kn_backward(kn_mul_scalar(((Probe *)model)->w, 8));
+    return 5;
+}
+
+EXAMPLE(step, "a recipe's own way to accumulate takes the place of the usual one") {
+    Probe *probe = probe_new(1);
+    KnBatches batches = KN_BATCHES(aiming_at_zero("x", floats(KN_SHAPE(1), 1)));
+    given("lr = 0.25, and recipe.accumulate gives w a gradient of 8 and returns 5");
+    KnRecipe recipe = {.loss = kn_mse_loss, .accumulate = slope_of_8};
+    KnOptimizer *optimizer = descent(&probe->module, 0.25);
+    hint("accumulate-ignored");
+    KnStepResult result = kn_train_step(&probe->module, optimizer, batches, recipe, 0);
+    expect_number(result.loss, 5);
+    expect_tensor(probe->w, scalar(-1));
+}
+
 EXAMPLE(step, "the schedule sets the rate of this very step") {
     Probe *probe = probe_new(1);
     KnBatches batches = KN_BATCHES(aiming_at_zero("x", floats(KN_SHAPE(1), 1)));
