@@ -74,7 +74,8 @@ SEEDED(units, "the units walk through every slice of every tile") {
                 for (int row = top; row < top + KN_PATCH && row < units.down; row++)
                     expect_unit(units, number++, (KnUnit){row, column, slice, first, steps});
     }
-    emit_number("the middle unit's row", kn_unit_number(units, number / 2).row);
+    KnUnit middle = kn_unit_number(units, number / 2);
+    emit_number("the middle unit's row", middle.row);
 }
 
 // wgmma_gemm
@@ -224,7 +225,7 @@ EXAMPLE(wgmma_matmul, "one slice takes one launch, and three take two and add th
     }
 }
 
-EXAMPLE(wgmma_matmul, "the entries take aligned bfloat16 themselves, and pass the rest down") {
+EXAMPLE(wgmma_matmul, "the entries are right whether or not wgmma can take the product") {
     allow_seconds(30);
     for (int n = 64; n <= 65; n++) {
         expect_linear(kn_wgmma_linear_cuda,

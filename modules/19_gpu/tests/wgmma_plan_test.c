@@ -100,7 +100,7 @@ EXAMPLE(wgmma_plan, "three tiles on two multiprocessors take two waves") {
     hint("last-wave-not-counted");
     expect_int(kn_wgmma_time(&t, (KnWgmmaPlan){2, 10}, 2), 2 * 10 * 544 + 1755);
     hint(NULL);
-    expect_int(kn_wgmma_time(&t, (KnWgmmaPlan){4, 10}, 2), 2 * (10 * 704 + 2340));
+    expect_int(kn_wgmma_time(&t, (KnWgmmaPlan){4, 10}, 2), 2L * (10 * 704 + 2340));
     expect_int(kn_wgmma_time(&t, (KnWgmmaPlan){0, 4}, 54), 4 * 192 + 292 + 3000 + 442);
 }
 
