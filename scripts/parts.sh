@@ -74,6 +74,7 @@ have() {
     python) python3 -c 'import ensurepip, venv' >/dev/null 2>&1 ;;
     debugger) found gdb || found lldb ;;
     graphviz) found dot ;;
+    mpi) found mpirun && links_library ompi-c mpi.h 'MPI_Finalize()' ;;
     cuda) found nvcc ;;
     gpu) [ "$(gpu_capability)" -ge 75 ] 2>/dev/null ;;
     fashion-mnist) "$(dirname "$0")/fetch-fashion-mnist" --offline >/dev/null 2>&1 ;;
@@ -105,6 +106,10 @@ describe() {
     curl) cost='data sets cannot be downloaded' ;;
     debugger) title='gdb or lldb' cost='make debug cannot run' apt=gdb dnf=gdb brew=llvm ;;
     graphviz) title=Graphviz cost='GRAPH=1 writes text and no picture' ;;
+    mpi)
+        title='Open MPI' cost='RANKS= cannot run'
+        apt='openmpi-bin libopenmpi-dev' dnf=openmpi-devel brew=open-mpi
+        ;;
     cuda) title=CUDA cost='module 19 runs on the emulator' apt='' dnf='' brew='' ;;
     gpu) title=GPU cost='module 19 runs on the emulator' apt='' dnf='' brew='' ;;
     fashion-mnist)
