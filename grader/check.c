@@ -28,7 +28,7 @@ bool check_command(void) {
     serve_editors();
     Request request = request_from_options();
     ModuleSet modules = chosen_modules(request.folder);
-    Grade *grades[MAX_MODULES], *failed = NULL;
+    Grade *grades[MAX_MODULES] = {NULL}, *failed = NULL;
     int count = 0;
     while ((request.module = next_module(modules, request.module))) {
         request.only = find_exercise(request.module, kn_option("ONLY", ""));

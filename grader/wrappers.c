@@ -9,7 +9,7 @@ Strings parameters_of(const Function *function) {
         push(&parameters, trimmed(prefix_of(at, length)));
         at += length;
     }
-    return strcmp(parameters.at[0], "void") == 0 ? (Strings){0} : parameters;
+    return has_item(parameters, "void") ? (Strings){0} : parameters;
 }
 
 const char *name_of(const char *parameter) {

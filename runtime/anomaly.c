@@ -141,8 +141,9 @@ static const char *inputs_text(const KnLaunch *launch, const KnTensor *out, int6
     const char *text = "";
     for (int k = 0; k < launch->n_arguments; k++) {
         const KnArgument *input = &launch->arguments[k];
-        bool overwritten = input->tensor && input->tensor->storage == out->storage;
-        Elements values = elements_of(input->written || overwritten ? NULL : input->tensor, true);
+        if (!input->tensor || input->written || input->tensor->storage == out->storage)
+            continue; // it no longer holds what the kernel read
+        Elements values = elements_of(input->tensor, true);
         if (values.count)
             text = kn_scope_format("%s, %s%s", text, *text ? "" : "from ",
                                    input_text(input, values, out->shape, i));

@@ -63,7 +63,8 @@ static void settle_result(Twins *twins, int k, Site site) {
         memcmp(storage->data, twins->wanted[k]->storage->data, storage->bytes) != 0)
         check_tensor(site, result, twins->wanted[k], tolerance_for(twins, k));
     if (twins->runs == 3) {
-        emit_tolerance(twins->tolerance);
+        emit_tolerance(
+            (Tolerance){twins->tolerance.absolute, twins->tolerance.relative + twins->rounding[k]});
         emit(name, result);
         return;
     }
