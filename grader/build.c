@@ -211,6 +211,7 @@ static const char *link_program(const Plan *plan, const char *path) {
     push(&link, "-rdynamic"); // so that runtime/anomaly.c can name the functions on the stack
     if (plan->recipe.cuda)
         push_all(&link, cuda_libraries(plan->recipe.cuda));
+    push_all(&link, plan->recipe.libraries);
     push(&link, kn_format("-o%s", path));
     return run_tool_in(plan->recipe.jail, link, objects, path);
 }

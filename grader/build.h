@@ -8,11 +8,12 @@ typedef struct {
     ModuleSet modules;                ///< with all that they need
     const char *folders[MAX_MODULES]; ///< by number, where the sources are; NULL for SOLUTIONS
     ModuleSet plain;                  ///< modules whose faster kernels stay out of the kernel table
-    bool overlay;     ///< a file that its folder lacks comes from SOLUTIONS, not from stubs
-    bool stretch;     ///< compile the files of stretch exercises too
-    bool mpi;         ///< its world (runtime/world.h) is MPI's
-    Strings files;    ///< the program's own sources, main among them
-    Strings includes; ///< and its own folders of headers
+    bool overlay;      ///< a file that its folder lacks comes from SOLUTIONS, not from stubs
+    bool stretch;      ///< compile the files of stretch exercises too
+    bool mpi;          ///< its world (runtime/world.h) is MPI's
+    Strings files;     ///< the program's own sources, main among them
+    Strings includes;  ///< and its own folders of headers
+    Strings libraries; ///< and its own flags for the linker
 
     bool with_tests;      ///< they are tests, which need Check and are never optimised
     Strings wrapped;      ///< functions that their modules define under another name (wrappers.h)

@@ -21,7 +21,9 @@ bool costs_command(void) {
     if (ranks_option() && module != module_named("training"))
         die("RANKS= measures module 09's ring, so it goes with MODULE=09.");
     add_ranks(&recipe);
-    push(&recipe.files, kn_format("book/costs/%s.c", module->id));
+    push_all(&recipe.files, find_files(kn_format("book/costs/%s*.c*", module->id)));
+    if (module->cuda && !chosen_cuda()->emulated)
+        push(&recipe.libraries, "-lcublas"); // the yardstick
     push(&recipe.files, "book/costs/costs.c");
     return run_on_ranks(build_or_die(recipe)) == 0;
 }
