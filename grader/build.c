@@ -307,7 +307,6 @@ static const char *merge_or_die(Strings objects, const char *exports) {
 }
 
 Strings prebuild(Recipe recipe) {
-    recipe.jail = NULL; // none of this is a student's
     Plan *plan = new_plan(recipe);
     add_given_parts(plan);
     int n_given = plan->n_parts;

@@ -17,6 +17,7 @@
 ///     KN_CHOICES=1 0   what that case's whole-number draws give, in place of the seed's
 ///     KN_OTHER_DRAWS=1 the same inputs, but the default generator has another seed
 ///     KN_CASE_SECONDS=n  in place of LIMIT_CASE_SECONDS
+///     KN_RECEIPTS=1    each test that passes adds a line to EMITTED
 ///     KN_DEBUG=1       in this process, with no limits, for a debugger
 ///     KN_METER=file    each case several times, with what it cost on a line of the file
 ///     KN_GPU=1         on a real GPU, whose driver takes time and memory of its own

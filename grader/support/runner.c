@@ -205,6 +205,8 @@ static json_t *run_exercise(int first) {
         if (failure)
             return failure;
         n_run++;
+        if (kn_option("RECEIPTS", NULL))
+            emit_number("passed", 1);
     }
     return json_pack("{s:b}", "passed", n_run > 0);
 }

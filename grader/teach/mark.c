@@ -1,5 +1,6 @@
 #include "mark.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -153,9 +154,21 @@ static json_t *mark_here(const void *context, const char *run_folder) {
     return result_json(assignment, sheet, notes_on(assignment, folder));
 }
 
+// Other users can see a process's arguments, and so one submission could print another's seeds.
+static json_t *mark_apart(const Marker *marker, const char *folder, const char **problem) {
+    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+    bool takes_turns = marker->sandbox.kind == OTHER_USER;
+    if (takes_turns)
+        pthread_mutex_lock(&turn);
+    json_t *result = work_apart(mark_here, &(Submission){marker, folder}, problem);
+    if (takes_turns)
+        pthread_mutex_unlock(&turn);
+    return result;
+}
+
 json_t *mark_submission(const Marker *marker, const char *folder) {
     const char *problem;
-    json_t *result = work_apart(mark_here, &(Submission){marker, folder}, &problem);
+    json_t *result = mark_apart(marker, folder, &problem);
     if (result)
         return result;
     result = result_json(marker->assignment, (Sheet){.tests = json_array()},

@@ -188,6 +188,8 @@ static Strings secret_paths(const Assignment *assignment) {
     Strings paths = split_words("."), found = {0};
     if (assignment->course_file)
         push(&paths, assignment->course_file);
+    if (kn_option("SUBMISSIONS", NULL))
+        push(&paths, kn_option("SUBMISSIONS", NULL));
     for (int number = 0; number < MAX_MODULES; number++)
         push_all(&paths, assignment->extra_tests[number]);
     push_all(&paths, split_words(SOLUTIONS " build")); // which may be links to somewhere else

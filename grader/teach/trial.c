@@ -24,6 +24,7 @@ static Request request_for(const Kit *kit, Sandbox *sandbox, const char *folder)
     for (int i = 0; i < kit->module->n_exercises; i++)
         request.stretch |= kit->module->exercises[i].stretch && counts(kit, i);
     push(&request.settings, kn_format("KN_CASE_SECONDS=%d", sandbox->limits.case_seconds));
+    push(&request.settings, "KN_RECEIPTS=1");
     if (sandbox->kind != NO_SANDBOX)
         push(&request.settings, "CK_TIMEOUT_MULTIPLIER=1000");
     return request;
@@ -109,8 +110,12 @@ static void check_extra_tests(const Kit *kit) {
             die("%s holds no test", extra.at[i]);
 }
 
-static void prebuild_kit(Kit *kit, const Request *request) {
-    Recipe recipe = test_recipe(request);
+// None of this is a student's, so it needs no jail. With one, the build takes a file at a time, as
+// a small container needs, where the processors that it sees are those of a far larger machine.
+static void prebuild_kit(Kit *kit, Request request, SandboxKind kind) {
+    if (kind != OTHER_USER)
+        request.jail = NULL;
+    Recipe recipe = test_recipe(&request);
     kit->visible = prebuild(recipe);
     Strings extra = kit->assignment->extra_tests[kit->module->number];
     push_all(&recipe.files, extra);
@@ -118,14 +123,14 @@ static void prebuild_kit(Kit *kit, const Request *request) {
     if (extra.count)
         kit->hidden = prebuild(recipe);
     if (kit->assignment->leaderboard)
-        kit->metered = prebuild(metered_recipe(request));
+        kit->metered = prebuild(metered_recipe(&request));
 }
 
 Kit *prepare_kit(const Assignment *assignment, const Module *module, Sandbox sandbox) {
     Kit *kit = kn_memdup(&(Kit){.assignment = assignment, .module = module}, sizeof *kit);
     Request request = request_for(kit, &sandbox, SOLUTIONS);
     push(&request.settings, "KN_OTHER_DRAWS=1");
-    prebuild_kit(kit, &request);
+    prebuild_kit(kit, request, sandbox.kind);
     Grade *visible = build_on(request, test_recipe(&request), kit->visible);
     Grade *hidden = hidden_program(kit, visible);
     kit->hidden_tests = hidden->tests;
@@ -153,6 +158,16 @@ static Finding visible_finding(Grade *grade, int exercise) {
                      known_hint(grade->request.module, outcome->hint)};
 }
 
+// The student's file may be large, so it is kept neither in memory nor on the disk. Nor is the
+// difference, which nobody is shown.
+static Outcome judged(SeededRun run, const char *reference_outputs) {
+    KnScope scope = kn_scope_open();
+    Outcome outcome = judge_seeded(run, reference_outputs).outcome;
+    kn_scope_close(scope);
+    remove(run.outputs);
+    return outcome;
+}
+
 // Symbols are slow to read, so as at home only one failure gets the lines of its stack trace.
 Trial *try_visible(const Kit *kit, Sandbox sandbox, const char *folder) {
     Trial *trial = kn_memdup(&(Trial){.kit = kit, .sandbox = sandbox}, sizeof *trial);
@@ -164,7 +179,7 @@ Trial *try_visible(const Kit *kit, Sandbox sandbox, const char *folder) {
             continue;
         SeededRun run = run_from(grade, &trial->sandbox, i, 0, 0);
         grade->outcomes[i] = run.outcome;
-        grade->emitted[i] = run.outputs;
+        trial->agrees[i] = judged(run, kit->visible_outputs[i]).verdict == PASSED;
     }
     if (next_exercise(grade) >= 0)
         explain_failure(grade, next_exercise(grade));
@@ -202,12 +217,10 @@ static Finding hidden_finding(const Kit *kit, int exercise, Outcome outcome) {
 // The visible run's outputs are judged too, so it cannot pass merely by saying that it did.
 static Outcome judge_hidden(Trial *trial, const Grade *program, int exercise) {
     const Kit *kit = trial->kit;
-    SeededRun visible = {trial->grade->outcomes[exercise], trial->grade->emitted[exercise]};
-    Outcome outcome = judge_seeded(visible, kit->visible_outputs[exercise]).outcome;
-    if (outcome.verdict != PASSED)
+    if (!trial->agrees[exercise])
         return (Outcome){.verdict = WRONG};
     SeededRun hidden = run_hidden(kit, program, &trial->sandbox, exercise);
-    return judge_seeded(hidden, kit->hidden_outputs[exercise]).outcome;
+    return judged(hidden, kit->hidden_outputs[exercise]);
 }
 
 void try_hidden(Trial *trial) {

@@ -30,6 +30,7 @@ typedef struct {
     const Kit *kit;
     Sandbox sandbox;
     Grade *grade;
+    bool agrees[MAX_EXERCISES]; ///< its visible run emitted what the reference's did
     Finding visible[MAX_EXERCISES], hidden[MAX_EXERCISES];
 } Trial;
 

@@ -17,7 +17,10 @@
 #define PRINTED "printed"
 
 // Only code that hides its CPU time meets the last limit, or a machine this many times overloaded.
-enum { LOOKS_PER_SECOND = 100, PRINTED_BYTES = 128 << 10, MOST_SLOWDOWN = 30 };
+enum { LOOKS_PER_SECOND = 100, MOST_SLOWDOWN = 30 };
+
+// What is sent back of the printed text, and of any report on a test but its emitted outputs.
+enum { PRINTED_BYTES = 48 << 10, REPORT_BYTES = 256 << 10 };
 
 static volatile sig_atomic_t is_interrupted;
 
@@ -70,8 +73,15 @@ KN_NORETURN static void become(const Order *order) {
     _exit(KN_NOT_STARTED);
 }
 
-// Collects the dead, orphans too. Returns whether the command is among them.
-static bool reap(pid_t command, Ending *ending) {
+typedef struct {
+    const Rules *rules;
+    int64_t disk_at_start;
+    double start, last_look, idle_seconds;
+    int orphans; // processes that nobody waited for
+} Watch;
+
+// Collects the dead. Returns whether the command is among them.
+static bool reap(pid_t command, Watch *watch, Ending *ending) {
     int status;
     for (pid_t dead; (dead = waitpid(-1, &status, WNOHANG)) > 0;) {
         if (dead == command) {
@@ -79,15 +89,10 @@ static bool reap(pid_t command, Ending *ending) {
                 WIFSIGNALED(status) ? KN_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
             return true;
         }
+        watch->orphans++;
     }
     return false;
 }
-
-typedef struct {
-    const Rules *rules;
-    int64_t disk_at_start;
-    double start, last_look, idle_seconds;
-} Watch;
 
 static bool is_over_disk(const Watch *watch) {
     return disk_bytes(watch->rules) - watch->disk_at_start > (int64_t)watch->rules->disk_mb << 20;
@@ -99,7 +104,7 @@ static Limit look(Watch *watch) {
     Usage usage = usage_now(rules);
     watch->last_look = kn_now();
     watch->idle_seconds += usage.is_busy ? 0 : 1.0 / LOOKS_PER_SECOND;
-    if (usage.threads > rules->processes)
+    if (usage.threads > rules->processes || watch->orphans > rules->processes)
         return PROCESS_LIMIT;
     if (usage.memory_bytes > (int64_t)rules->memory_mb << 20)
         return MEMORY_LIMIT;
@@ -114,7 +119,7 @@ static Limit look(Watch *watch) {
 // SIGCHLD cuts a sleep short, and one that comes just before it costs only that sleep.
 static Ending watch_over(pid_t command, Watch *watch) {
     Ending ending = {.status = KN_SIGNALLED + SIGKILL};
-    while (!ending.limit && !is_interrupted && !reap(command, &ending)) {
+    while (!ending.limit && !is_interrupted && !reap(command, watch, &ending)) {
         if (kn_now() - watch->last_look >= 1.0 / LOOKS_PER_SECOND)
             ending.limit = look(watch);
         else
@@ -125,7 +130,9 @@ static Ending watch_over(pid_t command, Watch *watch) {
 
 // kill(-1) strikes all at once, so no process escapes by forking. It reaches only the command's:
 // those of its user, who has no others, or else those in the sandbox, where this is the first.
-static void kill_all(const Rules *rules) {
+// Returns how many there were.
+static int kill_all(const Rules *rules) {
+    int count = 0;
     if (getpid() == 1) {
         kill(-1, SIGKILL);
     } else {
@@ -134,25 +141,39 @@ static void kill_all(const Rules *rules) {
             usleep(1000000 / LOOKS_PER_SECOND);
         if (killer == 0)
             _exit(rules->user && setuid(rules->user) == 0 ? kill(-1, SIGKILL) : 0);
+        waitpid(killer, NULL, 0);
     }
     while (wait(NULL) > 0)
-        continue;
+        count++;
+    return count;
+}
+
+// A burst that fell between two looks is found here, so that luck does not decide.
+static Limit final_limit(const Watch *watch) {
+    if (watch->orphans > watch->rules->processes)
+        return PROCESS_LIMIT;
+    return is_over_disk(watch) ? DISK_LIMIT : NO_LIMIT;
 }
 
 static void report(const Order *order, Ending ending) {
     act_as(&order->rules, order->rules.user);
     send_ending(stdout, ending);
     send_file(stdout, PRINTED, PRINTED_BYTES);
-    for (int i = 0; i < order->writes.count; i++)
-        send_file(stdout, order->writes.at[i], (int64_t)order->rules.disk_mb << 20);
+    for (int i = 0; i < order->writes.count; i++) {
+        const char *path = order->writes.at[i];
+        bool is_report = ends_with(path, ".json") || ends_with(path, ".costs");
+        send_file(stdout, path, is_report ? REPORT_BYTES : (int64_t)order->rules.disk_mb << 20);
+    }
     act_as(&order->rules, 0);
 }
 
 // So that no run can leave a message for the next.
 static void sweep(const Rules *rules) {
     Strings command = split_words("rm -rf --");
-    push_all(&command, leavings(rules));
-    kn_run((KnCommand){.argv = command.at});
+    Strings paths = rules->user && !rules->owns_tmp ? leavings(rules) : (Strings){0};
+    push_all(&command, paths);
+    if (paths.count)
+        kn_run((KnCommand){.argv = command.at});
 }
 
 int run_warden(void) {
@@ -161,6 +182,7 @@ int run_warden(void) {
     if (!rules->user && getpid() != 1)
         die("the warden runs only in a sandbox");
     catch_signals();
+    sweep(rules); // in case the last warden was killed
     lay_out(&order);
     if (!take_charge())
         die("a sandbox needs Linux");
@@ -171,13 +193,12 @@ int run_warden(void) {
     if (command < 0)
         die("cannot start a process: %s", strerror(errno));
     Ending ending = watch_over(command, &watch);
-    kill_all(rules);
+    watch.orphans += kill_all(rules);
     ending.seconds = usage_now(rules).seconds;
-    if (!ending.limit && is_over_disk(&watch))
-        ending.limit = DISK_LIMIT;
+    if (!ending.limit)
+        ending.limit = final_limit(&watch);
     if (!is_interrupted)
         report(&order, ending);
-    if (!rules->owns_tmp)
-        sweep(rules);
+    sweep(rules);
     return is_interrupted || fflush(stdout) != 0;
 }
