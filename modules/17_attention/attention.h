@@ -32,3 +32,13 @@
 #include "flash.h"
 
 #include "self_attention.h"
+
+#include "latent.h"
+
+#include "sparse.h"
+
+#include "delta_rule.h"
+
+#include "short_conv.h"
+
+#include "delta_attention.h"

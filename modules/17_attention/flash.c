@@ -4,6 +4,10 @@
 
 // Exercise: flash
 
+KnTensor *kn_empty_by_token(KnShape shape, const KnTensor *like) {
+    kn_todo("kn_empty_by_token");
+}
+
 KnTensor *kn_flash_attention(KnTensor *q, KnTensor *k, KnTensor *v, KnTensor *mask,
                              KnAttentionOptions options) {
     kn_todo("kn_flash_attention");

@@ -55,6 +55,9 @@ KN_KERNEL(flash_attention);
 
 /// Kernel: writes the gradients of q, k and v, from `grad`, the gradient of out, and from what the
 /// kernel above was given and wrote. Any of the three may be NULL, and is then skipped.
+///
+/// It takes `out` and `log_sums` as they are. So if those came from more keys than it is given, it
+/// writes these keys' gradients, and their share of q's.
 void kn_flash_attention_backward_cpu(KnTensor *grad_q, KnTensor *grad_k, KnTensor *grad_v,
                                      const KnTensor *grad, const KnTensor *out,
                                      const KnTensor *log_sums, const KnTensor *q, const KnTensor *k,

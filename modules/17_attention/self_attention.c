@@ -4,6 +4,10 @@
 
 // Exercise: heads
 
+int64_t kn_head_size(const char *op, int64_t width, int64_t heads) {
+    kn_todo("kn_head_size");
+}
+
 KnTensor *kn_split_heads(KnTensor *x, int64_t heads) {
     kn_todo("kn_split_heads");
 }

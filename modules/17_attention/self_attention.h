@@ -17,18 +17,25 @@ typedef struct {
     float dropout;     ///< of the weights, while the layer's `training` is true
 } KnSelfAttentionOptions;
 
+/// Both are (B, Hkv, tokens, D), with any strides.
 typedef struct {
+    KnTensor *keys, *values;
+} KnKeysValues;
+
+typedef struct KnSelfAttention KnSelfAttention;
+
+/// Another way for a layer's queries to attend over `all` its keys and values.
+typedef KnTensor *KnAttentionOp(const KnSelfAttention *layer, KnTensor *q, KnKeysValues all,
+                                KnExtras extras, KnAttentionOptions options);
+
+struct KnSelfAttention {
     KnModule module;
     int64_t heads, head_size;       ///< H and D
     KnSelfAttentionOptions options; ///< with kv_heads filled in; read on every call
     bool keep_weights;              ///< starts false; set it to have each call fill `weights`
     KnTensor *weights;              ///< retained, or NULL
-} KnSelfAttention;
-
-/// Both are (B, Hkv, tokens, D), with any strides.
-typedef struct {
-    KnTensor *keys, *values;
-} KnKeysValues;
+    KnAttentionOp *op;              ///< starts NULL
+};
 
 typedef struct KnCache KnCache;
 
@@ -40,14 +47,27 @@ typedef struct KnCache KnCache;
 /// order does not matter, so a ring buffer can be returned as it lies.
 typedef KnKeysValues KnCacheUpdate(KnCache *cache, const KnModule *layer, KnKeysValues fresh);
 
+/// For a layer that sums up the past in a *state* of fixed size, and stores no keys. Counts the
+/// tokens of x, the layer's input of (B, T, C), and returns the state for the layer to overwrite.
+///
+/// That is contiguous float32 of `shape`, on x's device, and the cache owns it. It is zeros if no
+/// token came before these. A state cannot be taken back to an earlier token, except to none.
+typedef KnTensor *KnCacheState(KnCache *cache, const KnModule *layer, const KnTensor *x,
+                               KnShape shape);
+
 /// What KnExtras.cache points to: a counted struct that starts with this. Module 18 builds one. All
 /// of a model's layers get the same cache, which tells them apart by their addresses.
 struct KnCache {
     KnObject object;
     KnCacheUpdate *update;
+    KnCacheState *state;
+    bool forgets; ///< it is a cache for a window
 };
 
 // Exercise: heads
+
+/// width / heads. Fails, naming `op` and both, unless width >= 1, and heads >= 1 divides it.
+int64_t kn_head_size(const char *op, int64_t width, int64_t heads);
 
 /// (B, T, heads × D) as (B, heads, T, D), where head h is features h × D up to (h + 1) × D. It is
 /// differentiable, and a view if x is contiguous. B or T may be 0.
@@ -68,6 +88,7 @@ KnTensor *kn_join_heads(KnTensor *x);
 ///   - With extras.cache, its `update` is then called once, and the queries attend over what that
 ///     returns. A mask must cover those keys.
 ///   - With keep_weights, `weights` is replaced by this call's kn_attention_weights, with no graph.
+///   - If the layer has an `op`, that is called in place of kn_flash_attention.
 KnTensor *kn_attend(KnSelfAttention *layer, const KnTensor *x, KnTensor *q, KnKeysValues fresh,
                     KnExtras extras);
 

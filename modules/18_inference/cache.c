@@ -22,6 +22,14 @@ KnLayerCache *kn_layer_cache(KnKvCache *cache, const KnModule *layer, KnKeysValu
     kn_todo("kn_layer_cache");
 }
 
+KnTensor *kn_kv_cache_state(KnCache *base, const KnModule *layer, const KnTensor *x, KnShape shape) {
+    kn_todo("kn_kv_cache_state");
+}
+
+KnCacheBytes kn_kv_cache_bytes(const KnKvCache *cache) {
+    kn_todo("kn_kv_cache_bytes");
+}
+
 // Exercise: update
 
 int64_t kn_tokens_needed(const KnKvCache *cache, int64_t length) {

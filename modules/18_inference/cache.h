@@ -14,9 +14,10 @@
 /// What one layer has stored.
 typedef struct {
     const KnModule *layer; ///< not retained: it tells the entries apart
-    KnKeysValues rings;    ///< both retained
+    KnKeysValues rings;    ///< both retained, or NULL beside a state
     int64_t length;        ///< the number of the next token
     int64_t oldest;        ///< the rings hold the tokens from this one to length - 1
+    KnTensor *state;       ///< retained: what a layer with no rings keeps (KnCacheState), or NULL
 } KnLayerCache;
 
 /// A counted object. Read its fields freely.
@@ -40,8 +41,9 @@ KnTensor *kn_ring_read(const KnTensor *ring, int64_t first, int64_t count);
 
 // Exercise: cache
 
-/// A cache with no layers yet, whose base.update is kn_kv_cache_update. Its destructor lets go of
-/// `layers` and their rings.
+/// A cache with no layers yet, whose base has kn_kv_cache_update and kn_kv_cache_state, and
+/// `forgets` if there is a window. Its destructor lets go of `layers`, their rings and their
+/// states.
 ///
 /// With a `window` of 0 it suits any causal model, and holds up to `capacity` tokens. Otherwise it
 /// is for a model whose every layer has just that window, takes any number of tokens, and holds the
@@ -53,8 +55,22 @@ KnKvCache *kn_kv_cache_new(int64_t capacity, int64_t window);
 /// of `fresh` and on the same device. Those rings are never replaced or resized.
 ///
 /// Fails unless both parts of `fresh` are float32 with four dimensions and the same T, and have the
-/// other sizes of the entry's rings. The values' D may differ from the keys'.
+/// other sizes of the entry's rings. The values' D may differ from the keys', and may be 0.
 KnLayerCache *kn_layer_cache(KnKvCache *cache, const KnModule *layer, KnKeysValues fresh);
+
+/// The KnCacheState (self_attention.h) of a KnKvCache. A new layer gets an entry with a state and
+/// no rings, and each call adds T to its length, whatever the capacity. No layer asks for both.
+///
+/// Fails if kn_needs_grad is true of x, or if the layer's state has another shape.
+KnTensor *kn_kv_cache_state(KnCache *base, const KnModule *layer, const KnTensor *x, KnShape shape);
+
+typedef struct {
+    int64_t per_token; ///< of one slot in every ring
+    int64_t fixed;     ///< of all the states; if there are any, going back means starting again
+} KnCacheBytes;
+
+/// The bytes of the elements that the layers so far keep, for the whole batch.
+KnCacheBytes kn_kv_cache_bytes(const KnKvCache *cache);
 
 // Exercise: update
 
@@ -81,7 +97,8 @@ KnKeysValues kn_kv_cache_update(KnCache *base, const KnModule *layer, KnKeysValu
 /// returns true. An `oldest` that is more than `length` falls to it.
 ///
 /// If a token that the next would need has been overwritten in any layer, it changes nothing and
-/// returns false. That never happens with no window, or for a length of 0.
+/// returns false. That never happens to a ring with no window. It does likewise if a layer with a
+/// state has more than `length` tokens. A length of 0 always succeeds.
 ///
 /// Fails if `length` is negative, or more than some layer's.
 bool kn_kv_cache_truncate(KnKvCache *cache, int64_t length);

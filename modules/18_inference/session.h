@@ -98,7 +98,7 @@ void kn_rewind(KnSession *session, int64_t length);
 ///
 /// It runs the model on the tokens that are not cached, or on the final `last` if those are more,
 /// in as few calls as `chunk` allows. Only the final call asks for any logits, and the result may
-/// be a view of those. No call's other tensors outlive it. If the ring cannot go back far enough,
+/// be a view of those. No call's other tensors outlive it. If the cache cannot go back that far,
 /// it starts again from the first token. Recording is off meanwhile, and then put back as it was.
 ///
 /// Fails unless 1 <= last <= chunk and the model sees at least `last` tokens. Also fails if the

@@ -9,8 +9,7 @@ typedef struct {
 // The places of the saved tensors. The first three are also those of the inputs.
 enum { Q, K, V, MASK, OUT, LOG_SUMS, N_SAVED };
 
-// (B, H, T, D), laid out in memory as (B, T, H, D).
-static KnTensor *empty_by_token(KnShape shape, const KnTensor *like) {
+KnTensor *kn_empty_by_token(KnShape shape, const KnTensor *like) {
     KnShape stored = KN_SHAPE(shape.size[0], shape.size[2], shape.size[1], shape.size[3]);
     return kn_raw_transpose(kn_empty(stored, like->dtype, like->device), 1, 2);
 }
@@ -28,7 +27,7 @@ KnTensor *kn_flash_attention(KnTensor *q, KnTensor *k, KnTensor *v, KnTensor *ma
         [K] = kn_dense_rows(k),
         [V] = kn_dense_rows(v),
         [MASK] = mask ? kn_raw_expand(mask, weights) : NULL,
-        [OUT] = empty_by_token(KN_SHAPE(batch, heads, tokens, v->shape.size[3]), q),
+        [OUT] = kn_empty_by_token(KN_SHAPE(batch, heads, tokens, v->shape.size[3]), q),
         [LOG_SUMS] = kn_empty(KN_SHAPE(batch, heads, tokens), KN_FLOAT32, q->device),
     };
     kn_launch_flash_attention(t[OUT], t[LOG_SUMS], t[Q], t[K], t[V], t[MASK], settings.options,
@@ -43,7 +42,7 @@ void kn_flash_attention_backward(const KnNode *node, KnTensor *grad, KnTensor **
     const Settings *settings = node->args;
     for (int i = Q; i <= V; i++)
         if (kn_input_needs_grad(node, i))
-            grads[i] = empty_by_token(node->inputs[i].shape, kn_saved(node, i));
+            grads[i] = kn_empty_by_token(node->inputs[i].shape, kn_saved(node, i));
     kn_launch_flash_attention_backward(grads[Q], grads[K], grads[V], kn_dense_rows(grad),
                                        kn_saved(node, OUT), kn_saved(node, LOG_SUMS),
                                        kn_saved(node, Q), kn_saved(node, K), kn_saved(node, V),

@@ -1,5 +1,11 @@
 #include "self_attention.h"
 
+int64_t kn_head_size(const char *op, int64_t width, int64_t heads) {
+    kn_require(width >= 1 && heads >= 1 && width % heads == 0, op,
+               "cannot split a width of %lld into %lld heads", (long long)width, (long long)heads);
+    return width / heads;
+}
+
 KnTensor *kn_split_heads(KnTensor *x, int64_t heads) {
     const int64_t *size = x->shape.size;
     kn_require(x->shape.ndim == 3 && heads >= 1 && size[2] % heads == 0, "split_heads",
@@ -49,6 +55,8 @@ KnTensor *kn_attend(KnSelfAttention *layer, const KnTensor *x, KnTensor *q, KnKe
     KnAttentionOptions options = options_of(layer->options, layer->module.training);
     if (layer->keep_weights)
         keep(layer, kn_attention_weights(kn_detach(q), kn_detach(all.keys), extras.mask, options));
+    if (layer->op)
+        return kn_scope_return(scope, layer->op(layer, q, all, extras, options));
     return kn_scope_return(scope,
                            kn_flash_attention(q, all.keys, all.values, extras.mask, options));
 }
@@ -74,14 +82,13 @@ static void destroy_self_attention(void *self) {
 
 static void check_layer(int64_t width, int64_t heads, KnSelfAttentionOptions options) {
     const char *op = "self_attention_new";
-    kn_require(width >= 1 && heads >= 1 && width % heads == 0, op,
-               "cannot split a width of %lld into %lld heads", (long long)width, (long long)heads);
+    int64_t size = kn_head_size(op, width, heads);
     kn_require(options.kv_heads >= 1 && heads % options.kv_heads == 0, op,
                "cannot share %lld key and value heads evenly among %lld heads",
                (long long)options.kv_heads, (long long)heads);
-    kn_require(options.rope_theta == 0 || (options.rope_theta > 0 && width / heads % 2 == 0), op,
+    kn_require(options.rope_theta == 0 || (options.rope_theta > 0 && size % 2 == 0), op,
                "rope_theta is %g for heads of size %lld, expected more than 0 and an even size",
-               options.rope_theta, (long long)(width / heads));
+               options.rope_theta, (long long)size);
     kn_check_attention_options(op, options_of(options, true));
 }
 

@@ -36,6 +36,7 @@ static void destroy_cache(void *object) {
     for (int i = 0; i < cache->n_layers; i++) {
         kn_release(cache->layers[i].rings.keys);
         kn_release(cache->layers[i].rings.values);
+        kn_release(cache->layers[i].state);
     }
     kn_free(cache->layers);
 }
@@ -46,6 +47,8 @@ KnKvCache *kn_kv_cache_new(int64_t capacity, int64_t window) {
                (long long)capacity, (long long)window);
     KnKvCache *cache = kn_object_new(sizeof *cache, destroy_cache);
     cache->base.update = kn_kv_cache_update;
+    cache->base.state = kn_kv_cache_state;
+    cache->base.forgets = window > 0;
     cache->capacity = capacity;
     cache->window = window;
     return cache;
@@ -57,22 +60,24 @@ static KnShape with_tokens(const KnTensor *t, int64_t count) {
     return shape;
 }
 
-static KnTensor *ring_for(const KnTensor *fresh, int64_t capacity) {
-    KnScope scope = kn_scope_open(); // so that the cache is the ring's only owner
-    KnTensor *ring = kn_retain(kn_empty(with_tokens(fresh, capacity), KN_FLOAT32, fresh->device));
+static KnTensor *new_floats(KnShape shape, KnDevice device) {
+    KnScope scope = kn_scope_open(); // so that the cache is their only owner
+    KnTensor *t = kn_retain(kn_empty(shape, KN_FLOAT32, device));
     kn_scope_close(scope);
-    return ring;
+    return t;
 }
 
-static KnLayerCache *find_or_add(KnKvCache *cache, const KnModule *layer, KnKeysValues fresh) {
+static KnTensor *ring_for(const KnTensor *fresh, int64_t capacity) {
+    return new_floats(with_tokens(fresh, capacity), fresh->device);
+}
+
+static KnLayerCache *find_or_add(KnKvCache *cache, const KnModule *layer) {
     for (int i = 0; i < cache->n_layers; i++)
         if (cache->layers[i].layer == layer)
             return &cache->layers[i];
     cache->layers = kn_realloc(cache->layers, (size_t)++cache->n_layers * sizeof(KnLayerCache));
     KnLayerCache *entry = &cache->layers[cache->n_layers - 1];
-    *entry = (KnLayerCache){
-        .layer = layer,
-        .rings = {ring_for(fresh.keys, cache->capacity), ring_for(fresh.values, cache->capacity)}};
+    *entry = (KnLayerCache){.layer = layer};
     return entry;
 }
 
@@ -83,11 +88,46 @@ KnLayerCache *kn_layer_cache(KnKvCache *cache, const KnModule *layer, KnKeysValu
     kn_require(fresh.keys->shape.ndim == 4 && fresh.values->shape.ndim == 4, op,
                "the keys are %s and the values %s, expected (batch, heads, tokens, size)",
                kn_shape_text(fresh.keys->shape).text, kn_shape_text(fresh.values->shape).text);
-    KnLayerCache *entry = find_or_add(cache, layer, fresh);
+    KnLayerCache *entry = find_or_add(cache, layer);
+    if (!entry->rings.keys)
+        entry->rings = (KnKeysValues){ring_for(fresh.keys, cache->capacity),
+                                      ring_for(fresh.values, cache->capacity)};
     int64_t count = count_tokens(fresh.keys);
     kn_require_shape(op, "keys", fresh.keys->shape, with_tokens(entry->rings.keys, count));
     kn_require_shape(op, "values", fresh.values->shape, with_tokens(entry->rings.values, count));
     return entry;
+}
+
+static void refuse_gradient(const char *op, const KnTensor *t) {
+    kn_require(!kn_needs_grad(t), op,
+               "no gradient can flow through a cache: call kn_set_grad_enabled(false) first");
+}
+
+KnTensor *kn_kv_cache_state(KnCache *base, const KnModule *layer, const KnTensor *x,
+                            KnShape shape) {
+    refuse_gradient("kv_cache_state", x);
+    KnLayerCache *entry = find_or_add((KnKvCache *)base, layer);
+    if (!entry->state)
+        entry->state = new_floats(shape, x->device);
+    kn_require_shape("kv_cache_state", "the state", shape, entry->state->shape);
+    if (entry->length == 0)
+        kn_launch_fill(entry->state, 0);
+    entry->length += x->shape.size[1];
+    return entry->state;
+}
+
+static int64_t bytes_of(const KnTensor *t) {
+    return t ? kn_numel(t->shape) * (int64_t)sizeof(float) : 0;
+}
+
+KnCacheBytes kn_kv_cache_bytes(const KnKvCache *cache) {
+    KnCacheBytes bytes = {0};
+    for (int i = 0; i < cache->n_layers; i++) {
+        KnKeysValues rings = cache->layers[i].rings;
+        bytes.per_token += (bytes_of(rings.keys) + bytes_of(rings.values)) / cache->capacity;
+        bytes.fixed += bytes_of(cache->layers[i].state);
+    }
+    return bytes;
 }
 
 int64_t kn_tokens_needed(const KnKvCache *cache, int64_t length) {
@@ -111,8 +151,8 @@ static KnTensor *extend(KnTensor *ring, int64_t length, int64_t needed, const Kn
 
 static void check_update(const KnKvCache *cache, const KnLayerCache *entry, KnKeysValues fresh) {
     const char *op = "kv_cache_update";
-    kn_require(!kn_needs_grad(fresh.keys) && !kn_needs_grad(fresh.values), op,
-               "no gradient can flow through a cache: call kn_set_grad_enabled(false) first");
+    refuse_gradient(op, fresh.keys);
+    refuse_gradient(op, fresh.values);
     int64_t length = entry->length + count_tokens(fresh.keys);
     kn_require(cache->window > 0 || length <= cache->capacity, op,
                "%lld tokens do not fit in a capacity of %lld", (long long)length,
@@ -147,6 +187,8 @@ bool kn_kv_cache_truncate(KnKvCache *cache, int64_t length) {
                    "cannot keep %lld tokens of a layer that has %lld", (long long)length,
                    (long long)entry->length);
         if (needed > 0 && length - needed < entry->oldest)
+            possible = false;
+        if (entry->state && length > 0 && length < entry->length)
             possible = false;
     }
     for (int i = 0; possible && i < cache->n_layers; i++) {
