@@ -28,10 +28,17 @@ static inline KN_HOST_DEVICE uint64_t kn_random_mix(uint64_t x) {
     return x ^ (x >> 31);
 }
 
+#define KN_RANDOM_STEP UINT64_C(0x9e3779b97f4a7c15)
+
+/// What is mixed to make draw number `i`. Each draw's is KN_RANDOM_STEP more than the one before.
+static inline KN_HOST_DEVICE uint64_t kn_random_state(KnRandom random, int64_t i) {
+    uint64_t counter = random.offset + (uint64_t)i + 1;
+    return kn_random_mix(random.seed) + counter * KN_RANDOM_STEP;
+}
+
 /// Draw number `i` after `random`, as 64 bits.
 static inline KN_HOST_DEVICE uint64_t kn_random_bits(KnRandom random, int64_t i) {
-    uint64_t counter = random.offset + (uint64_t)i + 1;
-    return kn_random_mix(kn_random_mix(random.seed) + counter * 0x9e3779b97f4a7c15U);
+    return kn_random_mix(kn_random_state(random, i));
 }
 
 /// Draw number `i`, uniform in [0, 1).

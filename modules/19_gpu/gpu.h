@@ -40,6 +40,10 @@
 
 // FlashAttention on tensor cores
 
+#include "tile_attention.h"
+
+#include "tile_attention.h"
+
 // Mixed precision and graphs
 
 #include "autocast.h"
