@@ -73,6 +73,23 @@ static void add_ops(json_t *all) {
     }
 }
 
+static void add_attention(json_t *all) {
+    size_t i;
+    json_t *row, *rows = json_object_get(read_json("bench/ops.json"), "attention");
+    json_array_foreach(rows, i, row) {
+        json_t *input = parse_input(text_of(row, "shape"), NULL);
+        for (int backward = 0; backward <= 1; backward++) {
+            const char *name = kn_scope_format("attention/%s/%s", text_of(row, "name"),
+                                               backward ? "backward" : "forward");
+            json_t *work = json_pack("{s:s, s:s, s:s, s:b, s:b, s:b, s:[OOO]}", "name", name,
+                                     "kind", "op", "op", "attend", "cuda", true, "bfloat16", true,
+                                     "backward", backward, "inputs", input, input, input);
+            json_object_update_missing(work, row);
+            json_array_append_new(all, work);
+        }
+    }
+}
+
 static void add_model(json_t *all, const char *label, const char *published) {
     for (int int8 = 0; int8 <= 1; int8++)
         for (int prompt = 1; prompt >= 0; prompt--) {
@@ -102,8 +119,10 @@ static json_t *all_workloads(void) {
     json_t *all = json_array();
     bool cuda = device_option() == KN_CUDA;
     add_training(all, cuda);
-    if (cuda)
+    if (cuda) {
+        add_attention(all);
         return all;
+    }
     add_ops(all);
     if (kn_option("MODEL", NULL)) {
         add_model(all, "model", "");

@@ -26,11 +26,16 @@ static void forward_and_backward(void *context) {
     kn_backward_with(self->op(self->x), self->grad);
 }
 
-static KnTensor *random_values(const json_t *input, bool positive) {
+KnShape shape_of(const json_t *input) {
     const json_t *sizes = json_object_get(input, "shape");
     KnShape shape = {.ndim = (int)json_array_size(sizes)};
     for (int d = 0; d < shape.ndim; d++)
         shape.size[d] = integer_at(sizes, d);
+    return shape;
+}
+
+static KnTensor *random_values(const json_t *input, bool positive) {
+    KnShape shape = shape_of(input);
     if (flag_of(input, "bool"))
         return kn_cast(random_ids(shape, 2), KN_BOOL);
     if (integer_of(input, "below"))
@@ -43,9 +48,8 @@ static KnTensor *strided(KnTensor *x) {
     return kn_raw_transpose(kn_raw_clone(kn_raw_transpose(x, -1, -2)), -1, -2);
 }
 
-// A mean magnitude with uneven weights, so that the order of the elements matters too.
-static double fingerprint(const KnTensor *t) {
-    const float *values = kn_data(kn_raw_contiguous(kn_cast(t, KN_FLOAT32)));
+double fingerprint(const KnTensor *t) {
+    const float *values = kn_data(kn_raw_contiguous(kn_raw_to(kn_cast(t, KN_FLOAT32), KN_CPU)));
     int64_t count = kn_numel(t->shape);
     double total = 0;
     for (int64_t i = 0; i < count; i++)

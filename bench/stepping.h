@@ -1,7 +1,7 @@
 /// What differs between the devices. The build takes it from cpu/ or, with DEVICE=cuda, from cuda/.
 #pragma once
 
-#include "fields.h"
+#include "subject.h"
 #include "training.h"
 
 enum { BATCHES = 4 };
@@ -22,6 +22,9 @@ void prepare_steps(Training *self, const json_t *work);
 void take_step(void *training);
 
 double latest_loss(const Training *self);
+
+/// The same work with as little as can be left for the host to do: on a GPU, as a graph.
+Subject without_host(Subject subject);
 
 /// Returns when all the work so far is done.
 void wait_for_device(void);

@@ -29,7 +29,7 @@ KnTensor *random_ids(KnShape shape, int64_t bound) {
 
 static Subject load(const json_t *work) {
     if (text_is(work, "kind", "op"))
-        return load_op(work);
+        return flag_of(work, "cuda") ? load_attention(work) : load_op(work);
     return text_is(work, "kind", "decoding") ? load_decoding(work) : load_training(work);
 }
 

@@ -13,6 +13,7 @@ typedef struct {
 
 Subject load_training(const json_t *work);
 Subject load_op(const json_t *work);
+Subject load_attention(const json_t *work);
 Subject load_decoding(const json_t *work);
 
 /// Answers requests until the driver hangs up.
@@ -23,6 +24,12 @@ void share_with_peers(const json_t *work, const KnDict *tensors);
 
 /// Adds a number to a variant's "check". Fails unless it is finite.
 void add_check(json_t *facts, double value);
+
+/// A mean magnitude with uneven weights, so that the order of the elements matters too.
+double fingerprint(const KnTensor *t);
+
+/// The shape of one of a workload's "inputs".
+KnShape shape_of(const json_t *input);
 
 /// Random int64 values from 0 to bound - 1.
 KnTensor *random_ids(KnShape shape, int64_t bound);

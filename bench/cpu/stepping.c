@@ -19,5 +19,9 @@ double latest_loss(const Training *self) {
     return ((const KnStepResult *)self->device)->loss;
 }
 
+Subject without_host(Subject subject) {
+    return subject;
+}
+
 void wait_for_device(void) {
 }

@@ -54,6 +54,14 @@ double latest_loss(const Training *self) {
     return kn_item(((const Pass *)self->device)->loss);
 }
 
+static void replay(void *graph) {
+    kn_replay(graph);
+}
+
+Subject without_host(Subject subject) {
+    return (Subject){replay, kn_capture(subject.call, subject.context), subject.facts};
+}
+
 void wait_for_device(void) {
     kn_cuda_synchronize();
 }

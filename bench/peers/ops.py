@@ -7,11 +7,18 @@ import torch
 from protocol import Variant, Workload
 from torch import Tensor
 from torch.nn import functional as F
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 
 def rotary(x: Tensor, waves: Tensor) -> Tensor:
     (a, b), (sin, cos) = x.chunk(2, -1), waves.chunk(2, -1)
     return torch.cat([a * cos - b * sin, a * sin + b * cos], -1)
+
+
+def attend(*by_token: Tensor, dropout: float = 0) -> Tensor:
+    q, k, v = (x.transpose(1, 2) for x in by_token)
+    out = F.scaled_dot_product_attention(q, k, v, dropout_p=dropout, is_causal=True)
+    return out.transpose(1, 2)
 
 
 # The ops differ in how many tensors they take.
@@ -20,6 +27,7 @@ OPS: dict[str, Callable[..., Tensor]] = {
     "add_scalar": lambda x: x.add(1.5),
     "amax": lambda x: x.amax(1),
     "argmax": lambda x: x.argmax(1),
+    "attend": attend,
     "attention": partial(F.scaled_dot_product_attention, is_causal=True),
     "avg_pool2d": lambda x: F.avg_pool2d(x, 2),
     "batch_norm": lambda x, w, b: torch.batch_norm(x, w, b, None, None, True, 0.1, 1e-5, False),
@@ -82,7 +90,7 @@ OPS: dict[str, Callable[..., Tensor]] = {
 
 def fingerprint(t: Tensor) -> float:
     """As in bench/ops.c."""
-    weights = 1 + torch.arange(t.numel()) % 7
+    weights = 1 + torch.arange(t.numel(), device=t.device) % 7
     return float((t.detach().flatten().double().abs() * weights).mean())
 
 
@@ -90,7 +98,8 @@ def variant_of(
     name: str, work: Workload, tensors: dict[str, Tensor]
 ) -> tuple[Variant, Callable[[], object]]:
     inputs = [tensors[str(i)].detach() for i in range(len(work["inputs"]))]
-    forward = partial(OPS[work["op"]], *inputs)
+    options = {"dropout": work["dropout"]} if "dropout" in work else {}
+    forward = partial(OPS[work["op"]], *inputs, **options)
     check = [fingerprint(forward())]
     if not work.get("backward"):
         return Variant(name=name, check=check), forward
@@ -111,9 +120,33 @@ def variant_of(
     return Variant(name=name, check=check), both
 
 
+BACKENDS = {"FlashAttention-2": SDPBackend.FLASH_ATTENTION, "cuDNN": SDPBackend.CUDNN_ATTENTION}
+
+
+def graph_of(
+    backend: str, work: Workload, tensors: dict[str, Tensor]
+) -> tuple[Variant, Callable[[], object]]:
+    """Attention on a GPU, as a CUDA graph. The check is also the warm-up that a capture needs."""
+    narrow = {name: t.bfloat16() for name, t in tensors.items()}
+    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    torch.cuda.synchronize()
+    with sdpa_kernel(BACKENDS[backend]), torch.cuda.stream(stream):
+        variant, call = variant_of(backend, work, narrow)
+        with torch.cuda.graph(graph, stream=stream):
+            call()
+
+    def replay(_inputs: object = narrow) -> None:  # a graph does not keep its inputs alive
+        graph.replay()
+
+    return variant, replay
+
+
 def variants(
     work: Workload, saved: dict[str, Tensor]
 ) -> Iterator[tuple[Variant, Callable[[], object]]]:
+    if work.get("cuda"):
+        yield from (graph_of(backend, work, saved) for backend in BACKENDS)
+        return
     if work.get("strided"):
         saved["0"] = saved["0"].mT.contiguous().mT
     yield variant_of("eager", work, saved)

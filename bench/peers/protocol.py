@@ -35,6 +35,7 @@ class Workload(TypedDict, total=False):
     images: bool
     strided: bool
     backward: bool
+    dropout: float
     # Published models
     folder: str
     tokens: int
