@@ -2,8 +2,8 @@
 ///
 ///     kn_tile_attention_cuda(out, log_sums, q, k, v, mask, options, random);   // any arguments
 ///
-/// Read tile_job.h and tiles.h first. They run on the emulator too, so all of this is graded without
-/// a GPU. All that cuda_attention.h says holds, except that for a call that suits tiles:
+/// Read tile_job.h and tiles.h first. They run on the emulator too, so all of this is graded
+/// without a GPU. All that cuda_attention.h says holds, except that for a call that suits tiles:
 ///
 ///   - The weights, and the gradients of the scores, are rounded to bfloat16 on their way into a
 ///     product. A row's sum is taken before that.
@@ -17,17 +17,17 @@ KN_C_BEGIN
 
 // Exercise: bands
 
-/// The band whose rows are the queries and whose columns are the keys, in which each query sees what
-/// kn_visible_keys says. Both counts are from 1 to KN_MOST_TOKENS. `low` is -KN_FAR unless there is
-/// a window that is shorter than n_keys, and `high` is KN_FAR unless `causal`.
+/// The band whose rows are the queries and whose columns are the keys, in which each query sees
+/// what kn_visible_keys says. Both counts are from 1 to KN_MOST_TOKENS. `low` is -KN_FAR unless
+/// there is a window that is shorter than n_keys, and `high` is KN_FAR unless `causal`.
 KnBand kn_band(int64_t n_queries, int64_t n_keys, KnAttentionOptions options);
 
 /// The same, with rows and columns exchanged.
 KN_HOST_DEVICE KnBand kn_flipped_band(KnBand band);
 
 /// From the first to the last of the columns that the KN_TILE rows from `row` on see, with `begin`
-/// rounded down to a multiple of KN_TILE. `row` exists, and rows past the last do not count. If they
-/// see none, end <= begin.
+/// rounded down to a multiple of KN_TILE. `row` exists, and rows past the last do not count. If
+/// they see none, end <= begin.
 KN_HOST_DEVICE KnRowRange kn_band_columns(KnBand band, int row);
 
 /// Whether all of the tile with this top left corner is visible, so that it needs no mask. Here and
@@ -57,9 +57,9 @@ void kn_tile_attention_cuda(KnTensor *out, KnTensor *log_sums, const KnTensor *q
 /// Launches one kernel, which writes KN_GRAD_Q, unless its data is NULL, and all of job->notes. The
 /// job has its band and KN_GRAD.
 ///
-/// The notes are (B, H, tiles of queries, 2, KN_TILE), contiguous. A query's first is its log sum in
-/// base 2. Its second is the dot product of its rows of grad and out, times job->kept. Past the last
-/// query, both are 0.
+/// The notes are (B, H, tiles of queries, 2, KN_TILE), contiguous. A query's first is its log sum
+/// in base 2. Its second is the dot product of its rows of grad and out, times job->kept. Past the
+/// last query, both are 0.
 void kn_tile_grad_q(const KnTileJob *job);
 
 // Exercise: tile_backward

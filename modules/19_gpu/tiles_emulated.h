@@ -5,7 +5,8 @@
 #pragma once
 
 #define KN_IN_PLACE
-#define KN_LAUNCH_TILES(kernel, grid, own, hopper, job) KN_LAUNCH(kernel, grid, KN_TILE_THREADS, job)
+#define KN_LAUNCH_TILES(kernel, grid, own, hopper, job)                                            \
+    KN_LAUNCH(kernel, grid, KN_TILE_THREADS, job)
 
 // The products stand for instructions, whose every access need not be watched.
 #define KN_UNWATCHED __attribute__((no_sanitize("address", "undefined"))) static inline
@@ -90,7 +91,8 @@ KN_TILE_CODE void kn_start_dots(KnVariant variant, KnSums *dots, int a, int b) {
         int row = top + kn_sum_row(i), column = left + kn_sum_column(i);
         dots->at[i] = NAN;
         dots->coming[i] = row < x.rows && column < y.rows
-                              ? kn_plain_dot(x.data + row * x.stride, 1, y.data + column * y.stride, 1, variant.size)
+                              ? kn_plain_dot(x.data + row * x.stride, 1, y.data + column * y.stride,
+                                             1, variant.size)
                               : 0;
     }
 }

@@ -80,7 +80,9 @@ KN_TILE_CODE bool kn_is_built(KnVariant variant) {
 /// kn_tma_load for bytes that lie in a row.
 KN_TILE_CODE void kn_bulk_load(uint32_t to, const void *from, int bytes, uint32_t barrier) {
     asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes "
-                 "[%0], [%1], %2, [%3];" ::"r"(to), "l"(from), "r"(bytes), "r"(barrier) : "memory");
+                 "[%0], [%1], %2, [%3];" ::"r"(to),
+                 "l"(from), "r"(bytes), "r"(barrier)
+                 : "memory");
 }
 
 #define KN_WGMMA_64 "wgmma.mma_async.sync.aligned.m64n64k16.f32.bf16.bf16 {" KN_NAMES_32 "}, "
@@ -88,13 +90,15 @@ KN_TILE_CODE void kn_bulk_load(uint32_t to, const void *from, int bytes, uint32_
 /// kn_wgmma for 64 columns, which overwrites the sums unless `add`.
 KN_TILE_CODE void kn_wgmma_64(float *sums, uint64_t a, uint64_t b, bool add) {
     asm volatile("{ .reg .pred p; setp.ne.b32 p, %34, 0;" KN_WGMMA_64 "%32, %33, p, 1, 1, 0, 0; }"
-                 : KN_SUMS_32(sums) : "l"(a), "l"(b), "r"((int)add));
+                 : KN_SUMS_32(sums)
+                 : "l"(a), "l"(b), "r"((int)add));
 }
 
 /// kn_wgmma for 64 columns, with b across, and with a held in registers as kn_mma takes it.
 KN_TILE_CODE void kn_wgmma_64_held(float *sums, const uint32_t *a, uint64_t b) {
     asm volatile(KN_WGMMA_64 "{%32, %33, %34, %35}, %36, 1, 1, 1, 1;"
-                 : KN_SUMS_32(sums) : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b));
+                 : KN_SUMS_32(sums)
+                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b));
 }
 
 /// True in one thread of the block. The shuffle shows nvcc that a warp does not diverge here.
@@ -114,11 +118,13 @@ KN_TILE_CODE void kn_fetch_box(int tile, KnHead from, int row, uint32_t barrier)
 KN_TILE_CODE void kn_open_boxes(const KnTiles *tiles, const KnHead *heads, int row) {
     if (!kn_is_fetcher())
         return;
-    KN_UNROLLED for (int barrier = 0; barrier <= KN_OWN_BARRIER; barrier++)
+    KN_UNROLLED
+    for (int barrier = 0; barrier <= KN_OWN_BARRIER; barrier++)
         kn_barrier_init(kn_tile_barrier(tiles, barrier), 1);
     kn_async_fence();
     kn_barrier_expect(kn_tile_barrier(tiles, KN_OWN_BARRIER), tiles->own * KN_TILE_BYTES);
-    KN_UNROLLED for (int i = 0; i < tiles->own; i++)
+    KN_UNROLLED
+    for (int i = 0; i < tiles->own; i++)
         kn_fetch_box(kn_own_tile(i), heads[i], row, kn_tile_barrier(tiles, KN_OWN_BARRIER));
 }
 
@@ -144,12 +150,14 @@ KN_TILE_CODE void kn_await_boxes(const KnTiles *tiles, bool pair) {
 
 /// A swizzled tile for `wgmma`, in units of 16 bytes: eight rows take 64 of them.
 KN_TILE_CODE uint64_t kn_tile_descriptor(int tile) {
-    return (uint64_t)(1U << 30 | 64) << 32 | (kn_tile_address(tile * KN_TILE_BYTES) / 16 + (64 << 16));
+    return (uint64_t)(1U << 30 | 64) << 32 |
+           (kn_tile_address(tile * KN_TILE_BYTES) / 16 + (64 << 16));
 }
 
 KN_TILE_CODE void kn_wgmma_dots(KnSums *dots, int a, int b) {
     kn_wgmma_fence();
-    KN_UNROLLED for (int k = 0; k < 4; k++)
+    KN_UNROLLED
+    for (int k = 0; k < 4; k++)
         kn_wgmma_64(dots->at, kn_tile_descriptor(a) + 2 * k, kn_tile_descriptor(b) + 2 * k, k > 0);
     kn_wgmma_commit();
 }
@@ -157,7 +165,8 @@ KN_TILE_CODE void kn_wgmma_dots(KnSums *dots, int a, int b) {
 KN_TILE_CODE void kn_wgmma_mix(KnSums *sums, const uint32_t *weights, int b) {
     kn_wgmma_pin(sums->at, KN_LANE_SUMS);
     kn_wgmma_fence();
-    KN_UNROLLED for (int k = 0; k < 4; k++)
+    KN_UNROLLED
+    for (int k = 0; k < 4; k++)
         kn_wgmma_64_held(sums->at, weights + 4 * k, kn_tile_descriptor(b) + k * KN_TILE_ROW_BYTES);
     kn_wgmma_commit();
 }
@@ -178,7 +187,8 @@ KN_TILE_CODE void kn_fetch_chunks(int size, int tile, KnHead from, int first) {
     unsigned chunks = size / 8, row = threadIdx.x / chunks, chunk = threadIdx.x % chunks;
     const uint16_t *start = from.data + (int64_t)(first + (int)row) * from.stride + chunk * 8;
     uint32_t to = kn_tile_address(kn_chunk_offset(tile, row, chunk));
-    KN_UNROLLED for (int down = 0; down < KN_TILE; down += KN_TILE_THREADS / chunks)
+    KN_UNROLLED
+    for (int down = 0; down < KN_TILE; down += KN_TILE_THREADS / chunks)
         kn_cp_async(to + down * KN_TILE_ROW_BYTES, start + (int64_t)down * from.stride,
                     first + (int)row + down < from.rows);
 }
@@ -186,13 +196,17 @@ KN_TILE_CODE void kn_fetch_chunks(int size, int tile, KnHead from, int first) {
 /// Each warp has 16 rows of a, and reads the whole of b.
 KN_TILE_CODE void kn_mma_dots(int size, KnSums *dots, int a, int b) {
     unsigned warp = threadIdx.x / KN_WARP, lane = threadIdx.x % KN_WARP;
-    KN_UNROLLED for (int i = 0; i < KN_LANE_SUMS; i++)
+    KN_UNROLLED
+    for (int i = 0; i < KN_LANE_SUMS; i++)
         dots->at[i] = 0;
-    KN_UNROLLED for (int k = 0; k < size / 16; k++) {
+    KN_UNROLLED
+    for (int k = 0; k < size / 16; k++) {
         uint32_t left[4], right[4];
         uint32_t of_b = kn_chunk_offset(b, lane / 16 * 8 + lane % 8, 2 * k + lane / 8 % 2);
-        kn_ldmatrix(left, kn_tile_address(kn_chunk_offset(a, warp * 16 + lane % 16, 2 * k + lane / 16)));
-        KN_UNROLLED for (int j = 0; j < 4; j++) {
+        kn_ldmatrix(left,
+                    kn_tile_address(kn_chunk_offset(a, warp * 16 + lane % 16, 2 * k + lane / 16)));
+        KN_UNROLLED
+        for (int j = 0; j < 4; j++) {
             kn_ldmatrix(right, kn_tile_address(of_b + 16 * j * KN_TILE_ROW_BYTES));
             kn_mma(dots->at + 8 * j, left, right[0], right[1]);
             kn_mma(dots->at + 8 * j + 4, left, right[2], right[3]);
@@ -202,13 +216,16 @@ KN_TILE_CODE void kn_mma_dots(int size, KnSums *dots, int a, int b) {
 
 KN_TILE_CODE void kn_mma_mix(int size, KnSums *sums, const uint32_t *weights, int b) {
     unsigned lane = threadIdx.x % KN_WARP;
-    KN_UNROLLED for (int k = 0; k < 4; k++)
-        KN_UNROLLED for (int j = 0; j < size / 16; j++) {
+    KN_UNROLLED
+    for (int k = 0; k < 4; k++) {
+        KN_UNROLLED
+        for (int j = 0; j < size / 16; j++) {
             uint32_t right[4], of_b = kn_chunk_offset(b, lane % 16, 2 * j + lane / 16);
             kn_ldmatrix_trans(right, kn_tile_address(of_b + 16 * k * KN_TILE_ROW_BYTES));
             kn_mma(sums->at + 8 * j, weights + 4 * k, right[0], right[1]);
             kn_mma(sums->at + 8 * j + 4, weights + 4 * k, right[2], right[3]);
         }
+    }
 }
 
 // The functions of tiles.h
@@ -217,9 +234,9 @@ KN_TILE_CODE KnTiles kn_open_tiles(KnVariant variant, int count, const KnHead *h
     KnTiles tiles = {variant, count, 0};
     if (variant.hopper)
         KN_ON_HOPPER(kn_open_boxes(&tiles, heads, row));
-    else
-        KN_UNROLLED for (int i = 0; i < count; i++)
-            kn_fetch_chunks(variant.size, kn_own_tile(i), heads[i], row);
+    KN_UNROLLED
+    for (int i = 0; i < count && !variant.hopper; i++)
+        kn_fetch_chunks(variant.size, kn_own_tile(i), heads[i], row);
     return tiles;
 }
 
@@ -269,7 +286,8 @@ KN_TILE_CODE void kn_start_dots(KnVariant variant, KnSums *dots, int a, int b) {
 // A thread's sums, packed in pairs, are just its share of the next product's left operand.
 KN_TILE_CODE void kn_start_mix(KnVariant variant, KnSums *sums, const KnSums *weights, int b) {
     uint32_t packed[KN_LANE_SUMS / 2];
-    KN_UNROLLED for (int i = 0; i < KN_LANE_SUMS; i += 2)
+    KN_UNROLLED
+    for (int i = 0; i < KN_LANE_SUMS; i += 2)
         packed[i / 2] = kn_pack_bf16(weights->at[i], weights->at[i + 1]);
     if (variant.hopper)
         KN_ON_HOPPER(kn_wgmma_mix(sums, packed, b));
@@ -287,7 +305,8 @@ KN_TILE_CODE void kn_finish(KnVariant variant, KnSums *sums, int later) {
 // A thread has 4 bytes here and 4 there. By way of shared memory, a warp writes whole rows.
 KN_TILE_CODE void kn_store_sums(KnVariant variant, KnHead to, int row, const KnSums *sums, int own,
                                 float upper, float lower) {
-    KN_UNROLLED for (int i = 0; i < variant.size / 2; i += 2) {
+    KN_UNROLLED
+    for (int i = 0; i < variant.size / 2; i += 2) {
         float factor = kn_sum_row(i) ? lower : upper;
         uint32_t chunk = kn_chunk_offset(kn_own_tile(own), kn_first_row() + kn_sum_row(i), i / 4);
         *(uint32_t *)(kn_tile_memory + chunk + 2 * kn_first_column()) =
@@ -297,8 +316,10 @@ KN_TILE_CODE void kn_store_sums(KnVariant variant, KnHead to, int row, const KnS
     unsigned chunks = variant.size / 8, chunk = threadIdx.x % chunks;
     int top = (int)(threadIdx.x / KN_WARP * 16 + threadIdx.x % KN_WARP / chunks);
     uint16_t *start = to.data + (int64_t)(row + top) * to.stride + chunk * 8;
-    KN_UNROLLED for (int down = 0; down < 16; down += KN_WARP / chunks) {
-        uint4 eight = *(uint4 *)(kn_tile_memory + kn_chunk_offset(kn_own_tile(own), top + down, chunk));
+    KN_UNROLLED
+    for (int down = 0; down < 16; down += KN_WARP / chunks) {
+        uint4 eight =
+            *(uint4 *)(kn_tile_memory + kn_chunk_offset(kn_own_tile(own), top + down, chunk));
         if (row + top + down < to.rows)
             *(uint4 *)(start + (int64_t)down * to.stride) = eight;
     }

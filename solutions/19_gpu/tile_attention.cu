@@ -49,17 +49,19 @@ KN_HOST_DEVICE uint32_t kn_kept_bits(KnRandom random, uint32_t threshold, int64_
     uint64_t state = kn_random_state(random, first);
     uint64_t right = KN_RANDOM_STEP * (uint64_t)across, below = KN_RANDOM_STEP * 8 * (uint64_t)down;
     uint32_t bits = 0;
-    KN_ROLLED for (int i = 0; i < KN_LANE_SUMS; i += 4, state += 8 * right) {
+    KN_ROLLED
+    for (int i = 0; i < KN_LANE_SUMS; i += 4, state += 8 * right) {
         uint64_t states[] = {state, state + right, state + below, state + below + right};
         bits >>= 4;
-        KN_UNROLLED for (int e = 0; e < 4; e++)
+        KN_UNROLLED
+        for (int e = 0; e < 4; e++)
             if ((uint32_t)(kn_random_mix(states[e]) >> 40) >= threshold)
                 bits |= 1U << (28 + e);
     }
     return bits;
 }
 
-// What the three kernels share
+// What the kernels share
 
 // A block's own rows. A head's `number` counts through the whole batch.
 typedef struct {
@@ -96,13 +98,15 @@ KN_TILE_CODE float row_max(float x) {
 }
 
 KN_TILE_CODE void keep_only(KnSums *sums, uint32_t bits, float otherwise) {
-    KN_UNROLLED for (int i = 0; i < KN_LANE_SUMS; i++)
+    KN_UNROLLED
+    for (int i = 0; i < KN_LANE_SUMS; i++)
         sums->at[i] = bits >> i & 1 ? sums->at[i] : otherwise;
 }
 
 KN_TILE_CODE void hide(KnSums *sums, KnBand band, int row, int column, float hidden) {
     if (!kn_band_covers(band, row, column))
-        keep_only(sums, kn_visible_bits(band, row + kn_first_row(), column + kn_first_column()), hidden);
+        keep_only(sums, kn_visible_bits(band, row + kn_first_row(), column + kn_first_column()),
+                  hidden);
 }
 
 // For the tile at this query and key of head `number`. If it is `flipped`, its rows are the keys.
@@ -129,24 +133,28 @@ typedef struct {
 
 KN_TILE_CODE void raise_max(Softmax *softmax, KnSums *out, const KnSums *scores, float scale) {
     float top[2] = {scores->at[0], scores->at[2]}, shrink[2];
-    KN_UNROLLED for (int i = 0; i < KN_LANE_SUMS; i++)
+    KN_UNROLLED
+    for (int i = 0; i < KN_LANE_SUMS; i++)
         top[half_of(i)] = fmaxf(top[half_of(i)], scores->at[i]);
     if (!__any_sync(KN_ALL_LANES, top[0] * scale > softmax->max[0] + SLACK ||
                                       top[1] * scale > softmax->max[1] + SLACK))
         return;
-    KN_UNROLLED for (int half = 0; half < 2; half++) {
+    KN_UNROLLED
+    for (int half = 0; half < 2; half++) {
         float old = softmax->max[half], highest = row_max(top[half] * scale);
         softmax->max[half] = highest > old + SLACK ? highest : old;
         shrink[half] = kn_exp2(old - softmax->max[half]);
         softmax->sum[half] *= shrink[half];
     }
-    KN_UNROLLED for (int i = 0; i < KN_LANE_SUMS; i++)
+    KN_UNROLLED
+    for (int i = 0; i < KN_LANE_SUMS; i++)
         out->at[i] *= shrink[half_of(i)];
 }
 
 KN_TILE_CODE void take_scores(Softmax *softmax, KnSums *out, KnSums *scores, float scale) {
     raise_max(softmax, out, scores, scale);
-    KN_UNROLLED for (int i = 0; i < KN_LANE_SUMS; i++) {
+    KN_UNROLLED
+    for (int i = 0; i < KN_LANE_SUMS; i++) {
         scores->at[i] = kn_exp2(scores->at[i] * scale - softmax->max[half_of(i)]);
         softmax->sum[half_of(i)] += scores->at[i];
     }
@@ -187,7 +195,8 @@ KN_TILE_CODE void forward(const KnTileJob *job, KnVariant variant) {
     }
     kn_close_tiles(&tiles);
     float upper = end_row(job, place, &softmax, 0), lower = end_row(job, place, &softmax, 1);
-    kn_store_sums(variant, kn_head(job, KN_OUT, place.batch, place.head), place.row, &out, 0, upper, lower);
+    kn_store_sums(variant, kn_head(job, KN_OUT, place.batch, place.head), place.row, &out, 0, upper,
+                  lower);
 }
 
 KN_TILE_KERNELS(forward, 1, 4, 5)
@@ -204,22 +213,37 @@ void kn_tile_attention_cuda(KnTensor *out, KnTensor *log_sums, const KnTensor *q
     launch_forward(job, grid_for(&job, KN_Q));
 }
 
-// The gradient of q
+// Backward. One kernel has a row for each query, and the other, flipped, a row for each key.
 
-// Those of the thread's two queries.
+enum { LOG_SUM, DOT };
+
+// A tile's notes: this thread's, if the queries are its rows, and otherwise all, in shared memory.
 typedef struct {
-    float log_sum[2], dot[2];
+    bool flipped;
+    const float *all;
+    float mine[2][2];
 } Notes;
+
+// The note for sum i's query. Neighbouring columns come in one load.
+KN_TILE_CODE float note(const Notes *notes, int which, int i) {
+    if (!notes->flipped)
+        return notes->mine[which][half_of(i)];
+    int first = which * KN_TILE + kn_first_column() + kn_sum_column(i - i % 2);
+    float2 two = *(const float2 *)(notes->all + first);
+    return i % 2 ? two.y : two.x;
+}
 
 // This thread's quarter of the dot product of two rows.
 KN_TILE_CODE float quarter_dot(KnHead a, KnHead b, int row, int size) {
     KnFloats left = {a.data + (int64_t)row * a.stride, true};
     KnFloats right = {b.data + (int64_t)row * b.stride, true};
     float dot = 0;
-    KN_UNROLLED for (int column = 0; column < size; column += 32) {
+    KN_UNROLLED
+    for (int column = 0; column < size; column += 32) {
         int first = column + 4 * kn_first_column();
         KnEight x = kn_get8(left, first), y = kn_get8(right, first);
-        KN_UNROLLED for (int e = 0; e < 8; e++)
+        KN_UNROLLED
+        for (int e = 0; e < 8; e++)
             dot += x.at[e] * y.at[e];
     }
     return dot;
@@ -230,18 +254,20 @@ KN_TILE_CODE float quarter_dot(KnHead a, KnHead b, int row, int size) {
 KN_TILE_CODE Notes take_notes(const KnTileJob *job, Place place, int size, float *to) {
     KnHead grad = kn_head(job, KN_GRAD, place.batch, place.head);
     KnHead out = kn_head(job, KN_OUT, place.batch, place.head);
-    Notes notes;
-    KN_UNROLLED for (int half = 0; half < 2; half++) {
+    Notes notes = {false};
+    KN_UNROLLED
+    for (int half = 0; half < 2; half++) {
         int row = min(place.row + kn_first_row() + 8 * half, out.rows - 1);
-        notes.log_sum[half] = job->log_sums[place.number * out.rows + row] * LOG2_E;
-        notes.dot[half] = quarter_dot(grad, out, row, size) * job->kept;
+        notes.mine[LOG_SUM][half] = job->log_sums[place.number * out.rows + row] * LOG2_E;
+        notes.mine[DOT][half] = quarter_dot(grad, out, row, size) * job->kept;
     }
-    KN_UNROLLED for (int half = 0; half < 2; half++) {
+    KN_UNROLLED
+    for (int half = 0; half < 2; half++) {
         int row = kn_first_row() + 8 * half;
-        notes.dot[half] = row_sum(notes.dot[half]);
+        notes.mine[DOT][half] = row_sum(notes.mine[DOT][half]);
         if (to && kn_first_column() == 0) {
-            to[row] = place.row + row < out.rows ? notes.log_sum[half] : 0;
-            to[KN_TILE + row] = place.row + row < out.rows ? notes.dot[half] : 0;
+            to[row] = place.row + row < out.rows ? notes.mine[LOG_SUM][half] : 0;
+            to[KN_TILE + row] = place.row + row < out.rows ? notes.mine[DOT][half] : 0;
         }
     }
     return notes;
@@ -250,6 +276,32 @@ KN_TILE_CODE Notes take_notes(const KnTileJob *job, Place place, int size, float
 KN_TILE_CODE float *notes_at(const KnTileJob *job, int64_t number, int query) {
     int tiles = (job->band.rows + KN_TILE - 1) / KN_TILE;
     return job->notes + (number * tiles + query / KN_TILE) * KN_TILE_NOTES;
+}
+
+// A tile of weights, before dropout, and the gradients of their scores.
+typedef struct {
+    KnSums weights, grads;
+} Remade;
+
+// The scores are q kᵀ, and the weights' gradients are grad vᵀ, or both the other way round.
+KN_TILE_CODE void start_remaking(KnVariant variant, Remade *tile, KnTilePair pair) {
+    kn_start_dots(variant, &tile->weights, kn_own_tile(0), pair.first);
+    kn_start_dots(variant, &tile->grads, kn_own_tile(1), pair.second);
+}
+
+KN_TILE_CODE void finish_remaking(const KnTileJob *job, KnVariant variant, Remade *tile,
+                                  const Notes *notes, int row, int column, uint32_t kept) {
+    float *weights = tile->weights.at, *grads = tile->grads.at;
+    kn_finish(variant, &tile->weights, 1);
+    KN_UNROLLED
+    for (int i = 0; i < KN_LANE_SUMS; i++)
+        weights[i] = kn_exp2(weights[i] * (job->scale * LOG2_E) - note(notes, LOG_SUM, i));
+    kn_finish(variant, &tile->grads, 0);
+    hide(&tile->weights, notes->flipped ? kn_flipped_band(job->band) : job->band, row, column, 0);
+    keep_only(&tile->grads, kept, 0);
+    KN_UNROLLED
+    for (int i = 0; i < KN_LANE_SUMS; i++)
+        grads[i] = weights[i] * (grads[i] - note(notes, DOT, i));
 }
 
 // Dropout's boost is a factor of every gradient, so it waits for the end, as the scale does.
@@ -273,23 +325,16 @@ KN_TILE_CODE void queries_pass(const KnTileJob *job, KnVariant variant, Place pl
     if (keys.begin < keys.end)
         kn_fetch_pair(&tiles, k, v, keys.begin, NULL);
     Notes notes = take_notes(job, place, variant.size, to);
-    KnSums grad_q = {{0}}, weights, grads;
+    KnSums grad_q = {{0}};
+    Remade tile;
     for (int key = keys.begin; key < keys.end; key += KN_TILE) {
         uint32_t kept = kept_bits(job, variant, place.number, place.row, key, false);
         KnTilePair pair = kn_await_pair(&tiles);
-        kn_start_dots(variant, &weights, kn_own_tile(0), pair.first);
-        kn_start_dots(variant, &grads, kn_own_tile(1), pair.second);
+        start_remaking(variant, &tile, pair);
         if (key + KN_TILE < keys.end)
             kn_fetch_pair(&tiles, k, v, key + KN_TILE, NULL);
-        kn_finish(variant, &weights, 1);
-        KN_UNROLLED for (int i = 0; i < KN_LANE_SUMS; i++)
-            weights.at[i] = kn_exp2(weights.at[i] * (job->scale * LOG2_E) - notes.log_sum[half_of(i)]);
-        kn_finish(variant, &grads, 0);
-        hide(&weights, job->band, place.row, key, 0);
-        keep_only(&grads, kept, 0);
-        KN_UNROLLED for (int i = 0; i < KN_LANE_SUMS; i++)
-            grads.at[i] = weights.at[i] * (grads.at[i] - notes.dot[half_of(i)]);
-        kn_start_mix(variant, &grad_q, &grads, pair.first);
+        finish_remaking(job, variant, &tile, &notes, place.row, key, kept);
+        kn_start_mix(variant, &grad_q, &tile.grads, pair.first);
         kn_finish(variant, &grad_q, 0);
     }
     kn_close_tiles(&tiles);
@@ -307,53 +352,44 @@ void kn_tile_grad_q(const KnTileJob *job) {
     launch_queries(*job, grid_for(job, KN_Q));
 }
 
-// The gradients of k and v. Here the scores are flipped: a row for each key.
-
 typedef struct {
     KnSums k, v;
 } KeyGrads;
 
-// The note for sum i's column, from 64 of them. Neighbours come in one load.
-KN_TILE_CODE float column_note(const float *notes, int i) {
-    float2 two = *(const float2 *)(notes + kn_first_column() + kn_sum_column(i - i % 2));
-    return i % 2 ? two.y : two.x;
+KN_TILE_CODE void add_tile(KnVariant variant, KeyGrads *sums, Remade *tile, KnTilePair pair,
+                           uint32_t kept) {
+    kn_start_mix(variant, &sums->k, &tile->grads, pair.first);
+    keep_only(&tile->weights, kept, 0);
+    kn_start_mix(variant, &sums->v, &tile->weights, pair.second);
+    kn_finish(variant, &sums->k, 0);
+    kn_finish(variant, &sums->v, 0);
 }
 
 // Adds what one head of queries gives. If the block is `alone`, there is one tile of queries, whose
 // notes it works out for itself.
-KN_TILE_CODE void add_head(const KnTileJob *job, KnTiles *tiles, KeyGrads *sums, Place keys, int head,
-                           bool alone) {
+KN_TILE_CODE void add_head(const KnTileJob *job, KnTiles *tiles, KeyGrads *sums, Place keys,
+                           int head, bool alone) {
     KnVariant variant = tiles->variant;
-    KnBand band = kn_flipped_band(job->band);
-    KnRowRange range = kn_band_columns(band, keys.row);
+    KnRowRange range = kn_band_columns(kn_flipped_band(job->band), keys.row);
     if (range.begin >= range.end)
         return;
     Place first = {keys.batch, head, 0, (int64_t)keys.batch * job->stacks[KN_Q].heads + head};
     KnHead q = kn_head(job, KN_Q, keys.batch, head), grad = kn_head(job, KN_GRAD, keys.batch, head);
-    kn_fetch_pair(tiles, q, grad, range.begin, alone ? NULL : notes_at(job, first.number, range.begin));
+    kn_fetch_pair(tiles, q, grad, range.begin,
+                  alone ? NULL : notes_at(job, first.number, range.begin));
     if (alone)
         take_notes(job, first, variant.size, kn_free_notes(tiles));
     for (int query = range.begin; query < range.end; query += KN_TILE) {
         uint32_t kept = kept_bits(job, variant, first.number, query, keys.row, true);
         KnTilePair pair = kn_await_pair(tiles);
-        KnSums weights, grads;
-        kn_start_dots(variant, &weights, kn_own_tile(0), pair.first);
-        kn_start_dots(variant, &grads, kn_own_tile(1), pair.second);
+        Notes notes = {true, pair.notes};
+        Remade tile;
+        start_remaking(variant, &tile, pair);
         if (!alone && query + KN_TILE < range.end)
-            kn_fetch_pair(tiles, q, grad, query + KN_TILE, notes_at(job, first.number, query + KN_TILE));
-        kn_finish(variant, &weights, 1);
-        KN_UNROLLED for (int i = 0; i < KN_LANE_SUMS; i++)
-            weights.at[i] = kn_exp2(weights.at[i] * (job->scale * LOG2_E) - column_note(pair.notes, i));
-        kn_finish(variant, &grads, 0);
-        hide(&weights, band, keys.row, query, 0);
-        keep_only(&grads, kept, 0);
-        KN_UNROLLED for (int i = 0; i < KN_LANE_SUMS; i++)
-            grads.at[i] = weights.at[i] * (grads.at[i] - column_note(pair.notes + KN_TILE, i));
-        kn_start_mix(variant, &sums->k, &grads, pair.first);
-        keep_only(&weights, kept, 0);
-        kn_start_mix(variant, &sums->v, &weights, pair.second);
-        kn_finish(variant, &sums->k, 0);
-        kn_finish(variant, &sums->v, 0);
+            kn_fetch_pair(tiles, q, grad, query + KN_TILE,
+                          notes_at(job, first.number, query + KN_TILE));
+        finish_remaking(job, variant, &tile, &notes, keys.row, query, kept);
+        add_tile(variant, sums, &tile, pair, kept);
     }
 }
 

@@ -50,7 +50,8 @@ static Work prepare(Plan p) {
           p.n_queries, p.size, p.batch, p.kv_heads, p.n_keys, p.size, ways[p.storing]);
     given("with causal = %d, window = %lld, scale = %g and dropout = %g", p.options.causal,
           (long long)p.options.window, p.options.scale, p.options.dropout);
-    Work w = {p, .log_sums = unwritten(KN_SHAPE(p.batch, p.heads, p.n_queries), KN_FLOAT32, ROW_MAJOR)};
+    Work w = {p, .log_sums =
+                     unwritten(KN_SHAPE(p.batch, p.heads, p.n_queries), KN_FLOAT32, ROW_MAJOR)};
     w.q = drawn(p, false);
     w.k = drawn(p, true);
     w.v = drawn(p, true);
@@ -258,9 +259,11 @@ static void plain_notes(KnTensor *notes, Work w) {
         int64_t query = i / KN_TILE_NOTES % tiles * KN_TILE + i % KN_TILE;
         int64_t number = i / KN_TILE_NOTES / tiles * queries + query;
         double dot = 0;
-        for (int64_t j = number * size; query < queries && i / KN_TILE % 2 && j < (number + 1) * size; j++)
+        for (int64_t j = number * size;
+             query < queries && i / KN_TILE % 2 && j < (number + 1) * size; j++)
             dot += get(w.grad, j) * get(w.out, j) * (1 - w.plan.options.dropout);
-        set(notes, i, query < queries && i / KN_TILE % 2 == 0 ? get(w.log_sums, number) / log(2) : dot);
+        set(notes, i,
+            query < queries && i / KN_TILE % 2 == 0 ? get(w.log_sums, number) / log(2) : dot);
     }
 }
 
@@ -277,9 +280,11 @@ static void expect_grad_q(Work prepared, bool wanted) {
     Work w = after_forward(prepared);
     Plan p = w.plan;
     KnShape shape = KN_SHAPE(p.batch, p.heads, kn_parts(p.n_queries, KN_TILE), 2, KN_TILE);
-    KnTensor *notes = unwritten(shape, KN_FLOAT32, ROW_MAJOR), *grad_q = wanted ? room(p, false) : NULL;
+    KnTensor *notes = unwritten(shape, KN_FLOAT32, ROW_MAJOR),
+             *grad_q = wanted ? room(p, false) : NULL;
     Twins twins = {RESULTS(notes, grad_q), INPUTS(w.q, w.k, w.v, w.grad, w.out, w.log_sums),
-                   BF16(grad_q, w.q, w.k, w.v, w.grad, w.out), .tolerance = wanted ? FOR_GRADIENTS : CLOSE};
+                   BF16(grad_q, w.q, w.k, w.v, w.grad, w.out),
+                   .tolerance = wanted ? FOR_GRADIENTS : CLOSE};
     emit_tolerance((Tolerance){3e-2, 6e-3});
     while (next_cuda_twin(&twins, SITE("kn_tile_grad_q"))) {
         if (twins.fast) {
@@ -287,8 +292,8 @@ static void expect_grad_q(Work prepared, bool wanted) {
             continue;
         }
         plain_notes(notes, w);
-        kn_flash_attention_backward_cpu(grad_q, NULL, NULL, w.grad, w.out, w.log_sums, w.q, w.k, w.v,
-                                        NULL, p.options, stream);
+        kn_flash_attention_backward_cpu(grad_q, NULL, NULL, w.grad, w.out, w.log_sums, w.q, w.k,
+                                        w.v, NULL, p.options, stream);
     }
 }
 
@@ -325,13 +330,15 @@ static void expect_gradients(Work prepared, int wanted, bool narrow) {
     KnTensor *grad_q = wanted & OF_Q ? room(w.plan, false) : NULL;
     KnTensor *grad_k = wanted & OF_K ? room(w.plan, true) : NULL;
     KnTensor *grad_v = wanted & OF_V ? room(w.plan, true) : NULL;
-    Twins twins = {RESULTS(grad_q, grad_v, grad_k), INPUTS(w.out, w.log_sums, w.grad, w.q, w.k, w.v, w.mask),
+    Twins twins = {RESULTS(grad_q, grad_v, grad_k),
+                   INPUTS(w.out, w.log_sums, w.grad, w.q, w.k, w.v, w.mask),
                    BF16(w.out, w.grad, w.q, w.k, w.v, grad_q, grad_v, narrow ? grad_k : NULL),
                    .tolerance = FOR_GRADIENTS};
     emit_tolerance((Tolerance){3e-2, 6e-3});
     while (next_cuda_twin(&twins, SITE("kn_tile_attention_backward_cuda")))
         (twins.fast ? kn_tile_attention_backward_cuda : kn_flash_attention_backward_cpu)(
-            grad_q, grad_k, grad_v, w.grad, w.out, w.log_sums, w.q, w.k, w.v, w.mask, w.plan.options, stream);
+            grad_q, grad_k, grad_v, w.grad, w.out, w.log_sums, w.q, w.k, w.v, w.mask,
+            w.plan.options, stream);
 }
 
 EXAMPLE(tile_backward, "two queries and three keys") {
@@ -340,7 +347,8 @@ EXAMPLE(tile_backward, "two queries and three keys") {
 
 EXAMPLE(tile_backward, "with keys as rows, dropout still takes each weight's own draw") {
     hint("flipped-draws");
-    expect_gradients(prepare((Plan){1, 1, 1, 10, 11, 32, {.scale = 0.25F, .dropout = 0.25F}}), OF_ALL, true);
+    expect_gradients(prepare((Plan){1, 1, 1, 10, 11, 32, {.scale = 0.25F, .dropout = 0.25F}}),
+                     OF_ALL, true);
 }
 
 EXAMPLE(tile_backward, "a head of keys gets the sum over its group, and unseen keys get zeros") {

@@ -37,7 +37,8 @@ EXAMPLE(bands, "the last query stands at the last key") {
 
 EXAMPLE(bands, "a window that hides nothing is no window") {
     given("3 queries and 3 keys, with causal and a window of INT64_MAX");
-    expect_int(kn_band(3, 3, (KnAttentionOptions){.causal = true, .window = INT64_MAX}).low, -KN_FAR);
+    expect_int(kn_band(3, 3, (KnAttentionOptions){.causal = true, .window = INT64_MAX}).low,
+               -KN_FAR);
 }
 
 EXAMPLE(bands, "flipped, a causal band lets each key be seen from its own query on") {
@@ -122,8 +123,9 @@ SEEDED(bands, "a tile of rows gets just the columns that it sees, and masks only
 // lane_bits
 
 static void expect_bit(uint32_t bits, int i, bool wanted) {
-    expect((bits >> i & 1) == wanted, "bit %d of 0x%08x, for %d rows down and %d columns across, should be %d",
-           i, (unsigned)bits, kn_sum_row(i), kn_sum_column(i), wanted);
+    expect((bits >> i & 1) == wanted,
+           "bit %d of 0x%08x, for %d rows down and %d columns across, should be %d", i,
+           (unsigned)bits, kn_sum_row(i), kn_sum_column(i), wanted);
 }
 
 EXAMPLE(lane_bits, "row 0 of a causal band sees column 0, and row 8 sees columns 0, 1 and 8") {
@@ -161,7 +163,8 @@ SEEDED(lane_bits, "each kept bit is what kn_dropout decides from the same draw")
     int keys = draw_int(1, KN_MOST_TOKENS), threshold = draw_int(0, 16) << 20;
     int down = draw_bool() ? keys : 1, across = down == 1 ? keys : 1;
     int64_t first = (int64_t)draw_int(0, 10000) * keys;
-    given("threshold = %d, first = %lld, down = %d, across = %d", threshold, (long long)first, down, across);
+    given("threshold = %d, first = %lld, down = %d, across = %d", threshold, (long long)first, down,
+          across);
     uint32_t bits = kn_kept_bits(random, (uint32_t)threshold, first, down, across);
     for (int i = 0; i < KN_LANE_SUMS; i++) {
         int64_t number = first + (int64_t)kn_sum_row(i) * down + (int64_t)kn_sum_column(i) * across;
