@@ -63,8 +63,9 @@ static inline KN_HOST_DEVICE int kn_sum_column(int i) {
 
 typedef struct {
     KnVariant variant;
-    int own;  ///< how many
-    int turn; ///< how many pairs have been awaited
+    int own;      ///< how many
+    int turn;     ///< how many pairs have been awaited
+    bool fetches; ///< on Hopper, this is the warp that drives the copy engine
 } KnTiles;
 
 /// Tiles have numbers: 0 to 3 are the stages', and the block's own follow.

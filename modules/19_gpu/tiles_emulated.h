@@ -44,7 +44,7 @@ static inline void kn_view_tile(int tile, KnHead from, int row) {
 KN_TILE_CODE KnTiles kn_open_tiles(KnVariant variant, int count, const KnHead *heads, int row) {
     for (int i = 0; i < count; i++)
         kn_view_tile(kn_own_tile(i), heads[i], row);
-    return (KnTiles){variant, count, 0};
+    return (KnTiles){.variant = variant, .own = count};
 }
 
 KN_TILE_CODE float *kn_free_notes(const KnTiles *tiles) {

@@ -101,11 +101,6 @@ KN_TILE_CODE void kn_wgmma_64_held(float *sums, const uint32_t *a, uint64_t b) {
                  : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b));
 }
 
-/// True in one thread of the block. The shuffle shows nvcc that a warp does not diverge here.
-KN_TILE_CODE bool kn_is_fetcher(void) {
-    return __shfl_sync(KN_ALL_LANES, threadIdx.x / KN_WARP, 0) == 0 && kn_elect();
-}
-
 KN_TILE_CODE uint32_t kn_tile_barrier(const KnTiles *tiles, int barrier) {
     return kn_tile_address(kn_barrier_offset(tiles->own, barrier));
 }
@@ -116,7 +111,7 @@ KN_TILE_CODE void kn_fetch_box(int tile, KnHead from, int row, uint32_t barrier)
 }
 
 KN_TILE_CODE void kn_open_boxes(const KnTiles *tiles, const KnHead *heads, int row) {
-    if (!kn_is_fetcher())
+    if (!kn_elect())
         return;
     KN_UNROLLED
     for (int barrier = 0; barrier <= KN_OWN_BARRIER; barrier++)
@@ -130,7 +125,7 @@ KN_TILE_CODE void kn_open_boxes(const KnTiles *tiles, const KnHead *heads, int r
 
 KN_TILE_CODE void kn_fetch_boxes(const KnTiles *tiles, KnHead first, KnHead second, int row,
                                  const float *notes) {
-    if (!kn_is_fetcher())
+    if (!kn_elect())
         return;
     int stage = tiles->turn & 1;
     uint32_t barrier = kn_tile_barrier(tiles, stage);
@@ -232,7 +227,9 @@ KN_TILE_CODE void kn_mma_mix(int size, KnSums *sums, const uint32_t *weights, in
 
 KN_TILE_CODE KnTiles kn_open_tiles(KnVariant variant, int count, const KnHead *heads, int row) {
     KnTiles tiles = {variant, count, 0};
-    if (variant.hopper)
+    // The shuffle shows nvcc that the answer is the same throughout a warp.
+    tiles.fetches = variant.hopper && __shfl_sync(KN_ALL_LANES, threadIdx.x / KN_WARP, 0) == 0;
+    if (tiles.fetches)
         KN_ON_HOPPER(kn_open_boxes(&tiles, heads, row));
     KN_UNROLLED
     for (int i = 0; i < count && !variant.hopper; i++)
@@ -246,8 +243,10 @@ KN_TILE_CODE float *kn_free_notes(const KnTiles *tiles) {
 
 KN_TILE_CODE void kn_fetch_pair(KnTiles *tiles, KnHead first, KnHead second, int row,
                                 const float *notes) {
+    if (tiles->fetches)
+        KN_ON_HOPPER(kn_fetch_boxes(tiles, first, second, row, notes));
     if (tiles->variant.hopper)
-        return KN_ON_HOPPER(kn_fetch_boxes(tiles, first, second, row, notes));
+        return;
     kn_fetch_chunks(tiles->variant.size, 2 * (tiles->turn & 1), first, row);
     kn_fetch_chunks(tiles->variant.size, 2 * (tiles->turn & 1) + 1, second, row);
     unsigned mine = 4 * threadIdx.x;
