@@ -224,7 +224,7 @@ static Work nan_outside_the_window(void) {
     set_row(w.k, 0, NAN);
     set_row(w.v, 0, NAN);
     given("the first key and value are NaN");
-    hint("far-keys-read");
+    hint("tile-far-keys");
     return w;
 }
 
