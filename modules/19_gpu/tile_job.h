@@ -67,7 +67,7 @@ static inline bool kn_suits_tiles(const KnTensor *out, const KnTensor *q, const 
 
 /// t is tileable.
 static inline KnStack kn_stack(const KnTensor *t) {
-    KnStack stack = {(uint16_t *)kn_floats(t).data};
+    KnStack stack = {.data = (uint16_t *)kn_floats(t).data};
     if (!t)
         return stack;
     stack.batch_stride = t->strides[0];
@@ -83,16 +83,17 @@ static inline KnStack kn_stack(const KnTensor *t) {
 static inline KnTileJob kn_tile_job(const KnTensor *out, const KnTensor *log_sums,
                                     const KnTensor *q, const KnTensor *k, const KnTensor *v,
                                     KnAttentionOptions options, KnRandom random) {
-    KnTileJob job = {.stacks = {kn_stack(q), kn_stack(k), kn_stack(v), {NULL}, kn_stack(out)},
-                     .log_sums = (float *)kn_floats(log_sums).data,
-                     .batch = (int)q->shape.size[0],
-                     .size = (int)q->shape.size[3],
-                     .group = (int)(q->shape.size[1] / k->shape.size[1]),
-                     .scale = options.scale,
-                     .kept = 1 - options.dropout,
-                     .boost = options.dropout < 1 ? 1 / (1 - options.dropout) : 0,
-                     .threshold = (uint32_t)ceilf(options.dropout * 0x1p24F),
-                     .random = kn_cuda_random(random)};
+    KnTileJob job = {
+        .stacks = {kn_stack(q), kn_stack(k), kn_stack(v), kn_stack(NULL), kn_stack(out)},
+        .log_sums = (float *)kn_floats(log_sums).data,
+        .batch = (int)q->shape.size[0],
+        .size = (int)q->shape.size[3],
+        .group = (int)(q->shape.size[1] / k->shape.size[1]),
+        .scale = options.scale,
+        .kept = 1 - options.dropout,
+        .boost = options.dropout < 1 ? 1 / (1 - options.dropout) : 0,
+        .threshold = (uint32_t)ceilf(options.dropout * 0x1p24F),
+        .random = kn_cuda_random(random)};
     return job;
 }
 

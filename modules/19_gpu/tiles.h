@@ -8,7 +8,7 @@
 ///         KnTiles tiles = kn_open_tiles(variant, 1, &q, row);
 ///         kn_fetch_pair(&tiles, k, v, 0, NULL);
 ///         KnTilePair pair = kn_await_pair(&tiles);
-///         KnSums scores, sums = {{0}};
+///         KnSums scores, sums = {.at = {0}};
 ///         kn_start_dots(variant, &scores, kn_own_tile(0), pair.first);
 ///         kn_finish(variant, &scores, 0);
 ///         kn_start_mix(variant, &sums, &scores, pair.second);

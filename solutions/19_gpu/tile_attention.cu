@@ -180,7 +180,7 @@ KN_TILE_CODE void forward(const KnTileJob *job, KnVariant variant) {
     if (keys.begin < keys.end)
         kn_fetch_pair(&tiles, k, v, keys.begin, NULL);
     Softmax softmax = {{-FLT_MAX, -FLT_MAX}, {0, 0}};
-    KnSums out = {{0}}, scores;
+    KnSums out = {.at = {0}}, scores;
     for (int key = keys.begin; key < keys.end; key += KN_TILE) {
         KnTilePair pair = kn_await_pair(&tiles);
         kn_start_dots(variant, &scores, kn_own_tile(0), pair.first);
@@ -254,7 +254,7 @@ KN_TILE_CODE float quarter_dot(KnHead a, KnHead b, int row, int size) {
 KN_TILE_CODE Notes take_notes(const KnTileJob *job, Place place, int size, float *to) {
     KnHead grad = kn_head(job, KN_GRAD, place.batch, place.head);
     KnHead out = kn_head(job, KN_OUT, place.batch, place.head);
-    Notes notes = {false};
+    Notes notes = {.flipped = false};
     KN_UNROLLED
     for (int half = 0; half < 2; half++) {
         int row = min(place.row + kn_first_row() + 8 * half, out.rows - 1);
@@ -325,7 +325,7 @@ KN_TILE_CODE void queries_pass(const KnTileJob *job, KnVariant variant, Place pl
     if (keys.begin < keys.end)
         kn_fetch_pair(&tiles, k, v, keys.begin, NULL);
     Notes notes = take_notes(job, place, variant.size, to);
-    KnSums grad_q = {{0}};
+    KnSums grad_q = {.at = {0}};
     Remade tile;
     for (int key = keys.begin; key < keys.end; key += KN_TILE) {
         uint32_t kept = kept_bits(job, variant, place.number, place.row, key, false);
@@ -382,7 +382,7 @@ KN_TILE_CODE void add_head(const KnTileJob *job, KnTiles *tiles, KeyGrads *sums,
     for (int query = range.begin; query < range.end; query += KN_TILE) {
         uint32_t kept = kept_bits(job, variant, first.number, query, keys.row, true);
         KnTilePair pair = kn_await_pair(tiles);
-        Notes notes = {true, pair.notes};
+        Notes notes = {.flipped = true, .all = pair.notes};
         Remade tile;
         start_remaking(variant, &tile, pair);
         if (!alone && query + KN_TILE < range.end)
@@ -397,7 +397,7 @@ KN_TILE_CODE void keys_pass(const KnTileJob *job, KnVariant variant, Place place
     KnHead own[] = {kn_head(job, KN_K, place.batch, place.head),
                     kn_head(job, KN_V, place.batch, place.head)};
     KnTiles tiles = kn_open_tiles(variant, 2, own, place.row);
-    KeyGrads sums = {{{0}}, {{0}}};
+    KeyGrads sums = {.k = {.at = {0}}};
     for (int member = 0; member < job->group; member++)
         add_head(job, &tiles, &sums, place, place.head * job->group + member, alone);
     kn_close_tiles(&tiles);
@@ -407,7 +407,8 @@ KN_TILE_CODE void keys_pass(const KnTileJob *job, KnVariant variant, Place place
 
 // It starts with the sequence that the other kernel ended with, which is still in the cache.
 KN_TILE_CODE void keys(const KnTileJob *job, KnVariant variant) {
-    Place place = {(int)(gridDim.z - 1 - blockIdx.z), (int)blockIdx.x, (int)blockIdx.y * KN_TILE};
+    Place place = {(int)(gridDim.z - 1 - blockIdx.z), (int)blockIdx.x, (int)blockIdx.y * KN_TILE,
+                   0};
     keys_pass(job, variant, place, false);
 }
 
@@ -416,7 +417,7 @@ KN_TILE_KERNELS(keys, 2, 3, 3)
 // For one tile of queries, where a second launch would double the time. The grid has a block for
 // them after those for the keys.
 KN_TILE_CODE void both(const KnTileJob *job, KnVariant variant) {
-    Place place = {(int)blockIdx.z, (int)blockIdx.x, (int)blockIdx.y * KN_TILE};
+    Place place = {(int)blockIdx.z, (int)blockIdx.x, (int)blockIdx.y * KN_TILE, 0};
     if (blockIdx.y == gridDim.y - 1)
         queries_pass(job, variant, queries_place(job), NULL);
     else if (place.head < job->stacks[KN_K].heads)

@@ -67,7 +67,7 @@ static void set_row(KnTensor *t, int64_t row, double value) {
 
 // One head of size 32, with a scale that makes a row of a and a row of b score a × b.
 static Plan one_head(int n_queries, int n_keys, bool causal) {
-    return (Plan){1, 1, 1, n_queries, n_keys, 32, {.causal = causal, .scale = 1 / 32.0F}};
+    return (Plan){1, 1, 1, n_queries, n_keys, 32, {.causal = causal, .scale = 1 / 32.0F}, BY_TOKEN};
 }
 
 // Mostly within a tile. Now and then the queries or the keys fill two.
@@ -185,7 +185,7 @@ EXAMPLE(tile_forward, "what early tiles gave shrinks when a later one has a far 
 }
 
 EXAMPLE(tile_forward, "dropout takes the CPU's draws, after the row's sum") {
-    Plan p = {2, 2, 1, 10, 11, 32, {.scale = 0.25F, .dropout = 0.25F}};
+    Plan p = {2, 2, 1, 10, 11, 32, {.scale = 0.25F, .dropout = 0.25F}, BY_TOKEN};
     hint("tile-draws");
     expect_result(prepare(p), true);
 }
@@ -304,7 +304,7 @@ EXAMPLE(tile_grad_q, "the notes are written even if the gradient is not wanted")
 
 EXAMPLE(tile_grad_q, "the gradient has the scale in it") {
     hint("tile-gradient-factor");
-    expect_grad_q(prepare((Plan){1, 1, 1, 2, 3, 32, {.scale = 0.5F}}), true);
+    expect_grad_q(prepare((Plan){1, 1, 1, 2, 3, 32, {.scale = 0.5F}, BY_TOKEN}), true);
 }
 
 EXAMPLE(tile_grad_q, "keys far outside the window are never read") {
@@ -342,17 +342,18 @@ static void expect_gradients(Work prepared, int wanted, bool narrow) {
 }
 
 EXAMPLE(tile_backward, "two queries and three keys") {
-    expect_gradients(prepare((Plan){1, 1, 1, 2, 3, 32, {.scale = 0.5F}}), OF_ALL, true);
+    expect_gradients(prepare((Plan){1, 1, 1, 2, 3, 32, {.scale = 0.5F}, BY_TOKEN}), OF_ALL, true);
 }
 
 EXAMPLE(tile_backward, "with keys as rows, dropout still takes each weight's own draw") {
     hint("flipped-draws");
-    expect_gradients(prepare((Plan){1, 1, 1, 10, 11, 32, {.scale = 0.25F, .dropout = 0.25F}}),
-                     OF_ALL, true);
+    expect_gradients(
+        prepare((Plan){1, 1, 1, 10, 11, 32, {.scale = 0.25F, .dropout = 0.25F}, BY_TOKEN}), OF_ALL,
+        true);
 }
 
 EXAMPLE(tile_backward, "a head of keys gets the sum over its group, and unseen keys get zeros") {
-    Plan p = {1, 4, 2, 2, 70, 32, {.causal = true, .window = 4, .scale = 0.25F}};
+    Plan p = {1, 4, 2, 2, 70, 32, {.causal = true, .window = 4, .scale = 0.25F}, BY_TOKEN};
     hint("group-not-summed");
     expect_gradients(prepare(p), OF_ALL, true);
 }
