@@ -19,14 +19,16 @@ model() { echo "$scratch/$1/shakespeare/model.safetensors"; }
 expect_once() { [ "$(grep -cF -e "$1" "$output")" -eq 1 ] || fail "not there exactly once: $1"; }
 
 # The training loss at each quarter of the run, and then the validation loss.
-losses() { sed -n 's/^training.*loss \([0-9.]*\).*/\1/p; s/.*validation loss is \([0-9.]*[0-9]\).*/\1/p' "$output"; }
+losses() {
+    sed -n -e 's/^training.*loss \([0-9.]*\).*/\1/p' \
+        -e 's/.*validation characters is \([0-9.]*\),.*/\1/p' "$output"
+}
 
 # follows_one_process BATCH RANKS
 follows_one_process() {
     run shakespeare alone STEPS=40 BATCH="$1"
     losses >"$scratch/alone.losses"
     run shakespeare shared STEPS=40 BATCH="$1" RANKS="$2"
-    expect_success
     losses | paste "$scratch/alone.losses" - | tee "$scratch/both"
     awk '$1 - $2 > 0.002 || $2 - $1 > 0.002 { far = 1 } END { exit far || NR != 5 }' \
         "$scratch/both" || fail 'the losses differ'
@@ -44,6 +46,7 @@ test_the_ring_gives_the_sums_of_mpi_allreduce_on_1_to_5_ranks() {
 test_two_ranks_follow_one_process_and_only_the_first_prints() {
     needs_mpi
     follows_one_process 4 2
+    expect_success
     expect_once '5000 characters of'
     expect_once 'Saved'" $(model shared)"
     expect_once 'Gate met'

@@ -27,8 +27,10 @@ static bool is_waiting(const Rank *rank) {
 
 KN_NORETURN static void report_deadlock(void) {
     const char *text = "no rank can go on:";
+    bool all_send = true;
     for (int r = 0; r < job.size; r++) {
         KnExchange pending = job.ranks[r].pending;
+        all_send &= pending.to != KN_NO_RANK;
         if (pending.to != KN_NO_RANK)
             text = kn_scope_format("%s\nrank %d waits to send to rank %d", text, r, pending.to);
         else if (pending.from != KN_NO_RANK)
@@ -36,7 +38,8 @@ KN_NORETURN static void report_deadlock(void) {
         else
             text = kn_scope_format("%s\nrank %d has returned", text, r);
     }
-    default_hint("deadlock");
+    if (all_send)
+        hint("deadlock");
     fail_at((Site){0}, "%s", text);
 }
 
