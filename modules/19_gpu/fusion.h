@@ -62,6 +62,9 @@ void kn_fused_linear_cuda(KnTensor *out, const KnTensor *x, const KnTensor *weig
 /// nothing: KN_GELU_TANH of its result, that activation's backward with its result as `grad`,
 /// KN_ADD with its result on either side, and KN_SUM for kn_folds_row_sums. Every tensor that can
 /// still be read ends up as it would have without fusion, but for the rounding of c to bfloat16.
+///
+/// Linear's backward rule may also sum before it multiplies. So on sm_90, a KN_SUM of the rows of a
+/// bfloat16 matrix waits too, and becomes the epilogue of a kn_fused_matmul_cuda that comes next.
 void kn_fused_activation_cuda(KnActivation activation, KnTensor *out, const KnTensor *x);
 void kn_fused_activation_backward_cuda(KnActivation activation, KnTensor *out, const KnTensor *grad,
                                        const KnTensor *saved);

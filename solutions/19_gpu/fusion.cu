@@ -49,6 +49,13 @@ bool kn_is_unread(const KnWaiting *w) {
 // There is one stream, so at most one product waits. If none does, c is NULL.
 static KnWaiting waiting;
 
+// Or else a sum of rows waits, for the product that could do it. If none does, `out` is NULL.
+typedef struct {
+    KnTensor *out, *x;
+} Sum;
+
+static Sum waiting_sum;
+
 // A view of our own. Retaining t itself would hide, from the storage's count, who else has it.
 static KnTensor *hold(const KnTensor *t) {
     KnScope scope = kn_scope_open();
@@ -104,11 +111,47 @@ static void flush(void) {
         kn_release(held[i]);
 }
 
+static Sum take_sum(void) {
+    Sum sum = waiting_sum;
+    waiting_sum.out = waiting_sum.x = NULL;
+    return sum;
+}
+
+static void flush_sum(void) {
+    Sum sum = take_sum();
+    if (!sum.out)
+        return;
+    kn_cuda_touch(sum.out, true);
+    kn_cuda_touch(sum.x, false);
+    kn_reduce_cuda(KN_SUM, sum.out, sum.x);
+    kn_release(sum.out);
+    kn_release(sum.x);
+}
+
+static void attach(KnEpilogueKind kind, KnTensor *out, const KnTensor *other) {
+    waiting.kind = kind;
+    waiting.out = hold(out);
+    waiting.other = hold(other);
+}
+
+// Held any longer, both gradients would look shared, and be copied.
+static void launch_with_row_sums(KnTensor *out) {
+    attach(KN_THEN_ROW_SUMS, out, NULL);
+    kn_cuda_flush();
+}
+
 static void make_wait(KnTensor *c, const KnTensor *a, const KnTensor *b, const KnTensor *bias) {
+    KnWaiting next = {.c = hold(c), .a = hold(a), .b = hold(b), .bias = hold(bias)};
+    Sum sum = {NULL, NULL};
+    if (waiting_sum.out && !bias && kn_folds_row_sums(&next, waiting_sum.out, waiting_sum.x))
+        sum = take_sum();
     kn_cuda_flush();
     kn_cuda_defer(flush);
-    KnWaiting next = {.c = hold(c), .a = hold(a), .b = hold(b), .bias = hold(bias)};
     waiting = next;
+    if (sum.out)
+        launch_with_row_sums(sum.out);
+    kn_release(sum.out);
+    kn_release(sum.x);
 }
 
 void kn_fused_matmul_cuda(KnTensor *out, const KnTensor *a, const KnTensor *b, bool accumulate) {
@@ -128,12 +171,6 @@ void kn_fused_linear_cuda(KnTensor *out, const KnTensor *x, const KnTensor *weig
     else
         kn_wgmma_linear_cuda(out, x, weight, bias);
     kn_scope_close(scope);
-}
-
-static void attach(KnEpilogueKind kind, KnTensor *out, const KnTensor *other) {
-    waiting.kind = kind;
-    waiting.out = hold(out);
-    waiting.other = hold(other);
 }
 
 static bool fold(KnEpilogueKind kind, KnTensor *out, const KnTensor *result,
@@ -160,11 +197,19 @@ void kn_fused_zip_cuda(KnZipOp op, KnTensor *out, const KnTensor *a, const KnTen
         kn_zip_cuda(op, out, a, b);
 }
 
+static bool could_be_epilogue(const KnTensor *out, const KnTensor *x) {
+    return x->dtype == KN_BFLOAT16 && x->shape.ndim == 2 && out->shape.size[0] == 1 &&
+           kn_cuda_capability() == 90;
+}
+
 void kn_fused_reduce_cuda(KnReduceOp op, KnTensor *out, const KnTensor *x) {
-    if (op == KN_SUM && waiting.c && kn_folds_row_sums(&waiting, out, x)) {
-        attach(KN_THEN_ROW_SUMS, out, NULL);
-        kn_cuda_flush(); // held any longer, both gradients would look shared, and be copied
-    } else {
+    if (op != KN_SUM || !could_be_epilogue(out, x)) {
         kn_reduce_cuda(op, out, x);
+    } else if (waiting.c && kn_folds_row_sums(&waiting, out, x)) {
+        launch_with_row_sums(out);
+    } else {
+        kn_cuda_flush();
+        kn_cuda_defer(flush_sum);
+        waiting_sum = (Sum){hold(out), hold(x)};
     }
 }

@@ -168,16 +168,37 @@ EXAMPLE(fusion, "a waiting product keeps an operand that its owner has let go") 
     expect_tensor(widened(y), layer.product);
 }
 
-EXAMPLE(fusion, "the gradients of a weight and of its bias take one launch") {
-    Layer layer = drawn_layer(24, 8, 16);
+// The product is of dy transposed and x. The sum is of the rows of `summed`, which has dy's shape.
+static void expect_gradients(Layer layer, const KnTensor *summed, bool sum_first) {
     KnTensor *dy = layer.other, *dw = kn_empty(layer.weight->shape, KN_FLOAT32, KN_CUDA);
-    KnTensor *db = kn_empty(KN_SHAPE(1, 16), KN_FLOAT32, KN_CUDA);
+    KnTensor *db = kn_empty(KN_SHAPE(1, dy->shape.size[1]), KN_FLOAT32, KN_CUDA);
+    given("the sum comes %s", sum_first ? "first" : "second");
     int64_t before = kn_cuda_stalls().launches;
+    if (sum_first)
+        kn_fused_reduce_cuda(KN_SUM, db, summed);
     kn_fused_matmul_cuda(dw, transposed(dy), layer.x, false);
-    kn_fused_reduce_cuda(KN_SUM, db, dy);
-    expect_launches(before, 1);
+    if (!sum_first)
+        kn_fused_reduce_cuda(KN_SUM, db, summed);
+    if (summed == dy)
+        expect_launches(before, 1);
     expect_tensor(widened(dw), kn_raw_matmul(transposed(widened(dy)), widened(layer.x)));
-    expect_tensor(widened(db), kn_raw_reduce(KN_SUM, widened(dy), KN_DIMS(0), true));
+    expect_tensor(widened(db), kn_raw_reduce(KN_SUM, widened(summed), KN_DIMS(0), true));
+}
+
+EXAMPLE(fusion, "the gradients of a weight and of its bias take one launch, in either order") {
+    for (int sum_first = 0; sum_first < 2; sum_first++) {
+        forget_given();
+        Layer layer = drawn_layer(24, 8, 16);
+        expect_gradients(layer, layer.other, sum_first);
+    }
+}
+
+EXAMPLE(fusion, "the sum of some other matrix is not folded in, and not lost") {
+    for (int sum_first = 0; sum_first < 2; sum_first++) {
+        forget_given();
+        Layer layer = drawn_layer(24, 8, 16);
+        expect_gradients(layer, bf16_on_gpu(layer.product), sum_first);
+    }
 }
 
 typedef enum { GELU, GELU_GRAD, ADD_LEFT, ADD_RIGHT, RELU, SUBTRACT, SEQUELS } Sequel;
