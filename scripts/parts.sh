@@ -75,6 +75,7 @@ have() {
     debugger) found gdb || found lldb ;;
     graphviz) found dot ;;
     mpi) found mpirun && links_library ompi-c mpi.h 'MPI_Finalize()' ;;
+    bubblewrap) found bwrap ;;
     cuda) found nvcc ;;
     gpu) [ "$(gpu_capability)" -ge 75 ] 2>/dev/null ;;
     fashion-mnist) "$(dirname "$0")/fetch-fashion-mnist" --offline >/dev/null 2>&1 ;;
@@ -103,6 +104,7 @@ describe() {
     sanitizers) cost='memory errors can go unnoticed' && describe_sanitizers ;;
     openmp) title=OpenMP cost='kernels use one core' apt=libgomp1 dnf=libgomp brew='' ;;
     gnuplot) apt=gnuplot-nox cost='no curves are drawn and no pictures are saved' ;;
+    bubblewrap) cost='an instructor cannot mark submissions in a sandbox' brew='' ;;
     curl) cost='data sets cannot be downloaded' ;;
     debugger) title='gdb or lldb' cost='make debug cannot run' apt=gdb dnf=gdb brew=llvm ;;
     graphviz) title=Graphviz cost='GRAPH=1 writes text and no picture' ;;
@@ -188,6 +190,7 @@ remedy() {
     compiler:Darwin) echo 'xcode-select --install' ;;
     compiler:*) echo "install GCC or Clang, or set CC to one (it is now: $CC)" ;;
     sanitizers:*) echo 'use a compiler whose -fsanitize=address programs run here, outside ulimit -v' ;;
+    bubblewrap:Darwin) echo 'it needs Linux' ;;
     openmp:*) echo 'set CC to a compiler that takes -fopenmp' ;;
     cuda:*) echo "with an NVIDIA GPU, install the CUDA Toolkit and put nvcc on PATH" ;;
     gpu:*) echo 'it needs nvcc, and an NVIDIA card of compute capability 7.5 or later in nvidia-smi' ;;

@@ -25,18 +25,21 @@
 enum { MOST_OPEN_FILES = 128, X32_CALLS = 0x40000000, IO_URING_SETUP = 425, CLONE3 = 435 };
 
 // Ways to the network, to memory that no process owns or that outlives them all, and to a larger
-// share of the processor. ptrace stays, since LeakSanitizer needs it.
-static const int forbidden_calls[] = {
-    SYS_socket,  SYS_socketpair, IO_URING_SETUP, SYS_memfd_create, SYS_shmget, SYS_msgget,
-    SYS_semget,  SYS_mq_open,    SYS_add_key,    SYS_request_key,  SYS_keyctl, SYS_bpf,
-    SYS_unshare, SYS_setns,      CLONE3,         SYS_setsid};
+// share of the processor than the warden's. ptrace stays, since LeakSanitizer needs it.
+static const int forbidden_calls[] = {SYS_socket,       SYS_socketpair,  IO_URING_SETUP,
+                                      SYS_memfd_create, SYS_shmget,      SYS_msgget,
+                                      SYS_semget,       SYS_mq_open,     SYS_add_key,
+                                      SYS_request_key,  SYS_keyctl,      SYS_bpf,
+                                      SYS_unshare,      SYS_setns,       CLONE3,
+                                      SYS_setsid,       SYS_setpriority, SYS_sched_setscheduler,
+                                      SYS_sched_setattr};
 
 enum { N_FORBIDDEN = sizeof forbidden_calls / sizeof *forbidden_calls };
 
 typedef struct sock_filter Step;
 
 typedef struct {
-    Step steps[2 * N_FORBIDDEN + 12];
+    Step steps[2 * N_FORBIDDEN + 20];
     unsigned short count;
 } Filter;
 
@@ -54,6 +57,14 @@ static void refuse_if(Filter *filter, uint16_t test, uint32_t value, bool is) {
     add(filter, (Step)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS));
 }
 
+// Refuses a call if its first argument has any of these bits.
+static void refuse_with(Filter *filter, uint32_t call, uint32_t bits) {
+    load(filter, offsetof(struct seccomp_data, nr));
+    add(filter, (Step)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 3));
+    load(filter, offsetof(struct seccomp_data, args));
+    refuse_if(filter, BPF_JSET, bits, true);
+}
+
 static bool filter_calls(void) {
     Filter filter = {0};
     load(&filter, offsetof(struct seccomp_data, arch));
@@ -62,9 +73,8 @@ static bool filter_calls(void) {
     refuse_if(&filter, BPF_JGE, X32_CALLS, true);
     for (int i = 0; i < N_FORBIDDEN; i++)
         refuse_if(&filter, BPF_JEQ, forbidden_calls[i], true);
-    add(&filter, (Step)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clone, 0, 3));
-    load(&filter, offsetof(struct seccomp_data, args));
-    refuse_if(&filter, BPF_JSET, CLONE_NEWUSER, true);
+    refuse_with(&filter, SYS_clone, CLONE_NEWUSER);
+    refuse_with(&filter, SYS_prlimit64, UINT32_MAX); // on another process, such as the warden
     add(&filter, (Step)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
     return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
            prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,

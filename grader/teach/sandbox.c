@@ -209,7 +209,7 @@ static void try_out(const Sandbox *sandbox, Strings secrets) {
     push(&argv, "sh");
     push_all(&argv, secrets);
     Errand errand = {.command = {argv.at, .output = temporary_path(".log"), .cpu_seconds = 10}};
-    Ending ending;
+    Ending ending = {0};
     const char *problem = send_to_warden(sandbox, errand, &ending);
     const char *printed = trimmed(read_output(errand.command.output));
     if (problem || ending.status != 0)

@@ -46,16 +46,19 @@ static const char *next_id(DIR *folder) {
     return NULL;
 }
 
-static bool has_busy_thread(const char *id) {
+// A process's own line speaks of its first thread, which shows no memory once it has ended.
+static void add_threads(Stat *process, const char *id) {
     char path[NAME_MAX + sizeof "/proc//task"];
     snprintf(path, sizeof path, "/proc/%s/task", id);
     DIR *threads = opendir(path);
-    bool is_busy = false;
-    for (const char *thread; !is_busy && (thread = next_id(threads));)
-        is_busy = read_stat(dirfd(threads), thread).is_busy;
+    for (const char *thread; (thread = next_id(threads));) {
+        Stat stat = read_stat(dirfd(threads), thread);
+        process->is_busy |= stat.is_busy;
+        if (stat.field[RESIDENT] > process->field[RESIDENT])
+            process->field[RESIDENT] = stat.field[RESIDENT];
+    }
     if (threads)
         closedir(threads);
-    return is_busy;
 }
 
 static bool is_users(DIR *folder, const char *name, const Rules *rules) {
@@ -66,11 +69,13 @@ static bool is_users(DIR *folder, const char *name, const Rules *rules) {
 
 static void add_process(Usage *usage, DIR *proc, const char *id) {
     Stat stat = read_stat(dirfd(proc), id);
+    if (stat.field[THREADS] > 1)
+        add_threads(&stat, id);
     for (int i = USER_TIME; i <= CHILDREN_SYSTEM_TIME; i++)
         usage->seconds += (double)stat.field[i] / (double)sysconf(_SC_CLK_TCK);
     usage->memory_bytes += stat.field[RESIDENT] * sysconf(_SC_PAGESIZE);
     usage->threads += (int)stat.field[THREADS];
-    usage->is_busy |= stat.is_busy || (stat.field[THREADS] > 1 && has_busy_thread(id));
+    usage->is_busy |= stat.is_busy;
 }
 
 static double seconds_in(struct timeval time) {

@@ -6,11 +6,15 @@
 fixtures=$PWD/tests/fixtures/marking
 SEED='"secret_seed": "only for the tests of marking"'
 
-start() {
-    command -v bwrap >/dev/null || skip 'bubblewrap is not installed'
+start_anywhere() {
     start_from solution "$@"
     course=$scratch/course.json results=$scratch/results.json
     echo "{$SEED}" >"$course"
+}
+
+start() {
+    bwrap --unshare-all --ro-bind / / --proc /proc true 2>/dev/null || skip 'bubblewrap cannot run'
+    start_anywhere "$@"
 }
 
 mark() { run make mark MODULE=07 SRC="$work" COURSE="$course" JSON="$results" "$@"; }
@@ -151,7 +155,7 @@ test_secrets_are_out_of_reach_in_bubblewrap() {
 # As in a container: the course is in a folder that only root can enter.
 start_as_root() {
     if [ "$(id -u)" -ne 0 ] || [ "$(uname -s)" != Linux ]; then skip 'only root on Linux can'; fi
-    start 07_optimizers
+    start_anywhere 07_optimizers
     mkdir -p "$scratch/course/build"
     cp -Rp Makefile mk scripts grader runtime modules solutions "$scratch/course"
     cp -Rp build/config.mk build/grader build/kindling "$scratch/course/build"
@@ -185,7 +189,8 @@ test_a_link_or_a_huge_file_is_not_taken() {
 }
 
 test_without_a_sandbox_it_refuses() {
-    start 07_optimizers
+    [ "$(uname -s)" = Linux ] || skip 'only Linux looks for bubblewrap'
+    start_anywhere 07_optimizers
     mkdir "$scratch/bin"
     printf '#!/bin/sh\necho "bwrap: no namespaces here"\nexit 1\n' >"$scratch/bin/bwrap"
     chmod +x "$scratch/bin/bwrap"
