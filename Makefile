@@ -7,6 +7,7 @@ MAKEFLAGS += --no-print-directory
 include mk/options.mk
 include mk/toolchain.mk
 include mk/grader.mk
+include mk/class.mk
 include mk/project.mk
 include mk/test.mk
 include mk/fuzz.mk
