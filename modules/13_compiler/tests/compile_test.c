@@ -184,8 +184,10 @@ SEEDED(run, "a large drawn program gives what the interpreter gives") {
     kn_remove_dead(p->ir);
     kn_fuse(p->ir);
     show_program("the program", p->ir);
+    int64_t earlier = kn_jit_builds();
     Outputs got = outputs_of(kn_build(p->ir), inputs_of(p));
-    expect_int(kn_jit_builds(), 1);
+    int64_t compilations = kn_jit_builds() - earlier;
+    expect_int(compilations, 1);
     expect_outputs(got, interpreted(p->ir, inputs_of(p)));
     emit_outputs(got);
 }
