@@ -156,17 +156,30 @@ static void expect_result(Work w, bool narrow) {
             out, log_sums, w.q, w.k, w.v, w.mask, w.plan.options, stream);
 }
 
+static KnTensor *forward_on_gpu(Work w) {
+    KnTensor *out = bf16_on_gpu(w.out);
+    kn_tile_attention_cuda(out, on_gpu(w.log_sums), bf16_on_gpu(w.q), bf16_on_gpu(w.k),
+                           bf16_on_gpu(w.v), NULL, w.plan.options, stream);
+    return out;
+}
+
+EXAMPLE(tile_forward, "eight equal scores give the mean of the values") {
+    Work w = prepare(one_head(1, 8, false));
+    set_row(w.q, 0, 0);
+    for (int key = 0; key < 8; key++)
+        set_row(w.v, key, key);
+    given("the query is 0, and value j is j");
+    KnTensor *out = widened(forward_on_gpu(w));
+    suspect("lanes-not-joined", filled(out->shape, KN_FLOAT32, 14));
+    expect_tensor(out, filled(out->shape, KN_FLOAT32, 3.5));
+}
+
 EXAMPLE(tile_forward, "one query and one key give the value, and the score as the log sum") {
     Work w = prepare(one_head(1, 1, false));
     set_row(w.q, 0, 2);
     set_row(w.k, 0, 3);
     given("the score is 6");
     expect_result(w, true);
-}
-
-EXAMPLE(tile_forward, "a row's sum takes in the columns of all four lanes") {
-    hint("lanes-not-joined");
-    expect_result(prepare(one_head(2, 8, false)), true);
 }
 
 EXAMPLE(tile_forward, "a query that sees no key gets zeros") {
@@ -188,13 +201,6 @@ EXAMPLE(tile_forward, "dropout takes the CPU's draws, after the row's sum") {
     Plan p = {2, 2, 1, 10, 11, 32, {.scale = 0.25F, .dropout = 0.25F}, BY_TOKEN};
     hint("tile-draws");
     expect_result(prepare(p), true);
-}
-
-static KnTensor *forward_on_gpu(Work w) {
-    KnTensor *out = bf16_on_gpu(w.out);
-    kn_tile_attention_cuda(out, on_gpu(w.log_sums), bf16_on_gpu(w.q), bf16_on_gpu(w.k),
-                           bf16_on_gpu(w.v), NULL, w.plan.options, stream);
-    return out;
 }
 
 EXAMPLE(tile_forward, "the weights are rounded to bfloat16, as tensor cores need") {
