@@ -34,6 +34,41 @@ static void decode(KnTensor *q, const KnTensor *cache) {
                            (KnAttentionOptions){.causal = true});
 }
 
+static void train_layer(KnModule *layer, KnTensor *x) {
+    kn_backward_with(kn_forward(layer, new_leaf(x)), x);
+}
+
+static void measure_layers(KnTensor *x, KnBlockPattern pattern) {
+    KnSelfAttentionOptions options = {.causal = true, .no_bias = true, .rope_theta = 10000};
+    KnModule *dense = kn_self_attention_new(128, 4, options);
+    KnModule *layers[] = {dense, kn_latent_attention_new(128, 4, (KnLatentOptions){0}),
+                          kn_block_sparse_new(dense, pattern), kn_delta_attention_new(128, 4)};
+    for (int i = 0; i < 4; i++) {
+        const char *label =
+            kn_scope_format("%s, %s", kn_shape_text(x->shape).text, layers[i]->type);
+        MEASURE(label, train_layer(layers[i], x));
+    }
+}
+
+// One new token after 8,192, in one layer with 16 heads of 64.
+static void measure_decoding(void) {
+    KnAttentionOptions causal = {.causal = true};
+    KnTensor *q = kn_randn(KN_SHAPE(1, 16, 1, 64)), *k = kn_rand(KN_SHAPE(1, 16, 8192, 64));
+    KnTensor *v = kn_rand(k->shape);
+    MEASURE("one token, dense", kn_flash_attention(q, k, v, NULL, causal));
+    MEASURE("one token, block-sparse",
+            kn_block_sparse_attention(q, k, v, (KnBlockPattern){64, 4, 1, 16}, causal));
+    KnTensor *wide = kn_randn(KN_SHAPE(1, 16, 1, 96)), *up = kn_randn(KN_SHAPE(1024, 256));
+    KnTensor *entries = kn_rand(KN_SHAPE(1, 1, 8192, 288));
+    MEASURE("one token, latent, expanded",
+            kn_expanded_attention(wide, entries, up, up, NULL, causal));
+    MEASURE("one token, latent, absorbed",
+            kn_absorbed_attention(wide, entries, up, up, NULL, causal));
+    KnTensor *token = kn_full(KN_SHAPE(1, 1, 16, 64), 0.125, KN_FLOAT32, KN_CPU);
+    KnTensor *beta = kn_rand(KN_SHAPE(1, 1, 16)), *state = kn_zeros(KN_SHAPE(1, 16, 64, 64));
+    MEASURE("one token, delta rule", kn_delta_rule(token, token, token, token, beta, state));
+}
+
 int main(void) {
     print_sharpness("unscaled", 1);
     print_sharpness("scaled", 0);
@@ -50,4 +85,9 @@ int main(void) {
     KnTensor *q = kn_randn(KN_SHAPE(1, 9, 1, 64)), *cache = kn_rand(KN_SHAPE(60, 1, 3, 2048, 64));
     MEASURE("decoding over 94 MB", decode(q, cache));
     MEASURE("adding up 94 MB", kn_raw_reduce(KN_SUM, cache, KN_ALL_DIMS, false));
+    if (!kn_option_number("KN_STRETCH", 0, 0, 1))
+        return 0;
+    measure_layers(batch, (KnBlockPattern){16, 2, 1, 0});
+    measure_layers(book, (KnBlockPattern){64, 4, 1, 16});
+    measure_decoding();
 }

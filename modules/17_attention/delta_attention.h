@@ -10,9 +10,9 @@
 
 /// Kernel: out = exp(-rate × softplus(z + bias)), where softplus(y) = log(1 + exp(y)).
 ///
-/// z and out are (B, T, C), where B and T may be 0. `bias` and `rate` are (C), and no rate is
+/// z and out are (B, T, C), where any size may be 0. `bias` and `rate` are (C), and no rate is
 /// negative. In both kernels all are contiguous float32, and what is written overlaps nothing. For
-/// rates up to 100 and any finite z, each result is within 1e-6 of the truth.
+/// rates up to 100 and any finite z + bias, each result is within 1e-6 of the truth.
 void kn_decay_gate_cpu(KnTensor *out, const KnTensor *z, const KnTensor *bias,
                        const KnTensor *rate);
 KN_KERNEL(decay_gate);

@@ -29,7 +29,7 @@ EXAMPLE(lookup, "an id with no row is refused by value") {
     given("the table has 17 rows");
     hint("id-unchecked");
     expect_failure(looked_up(ints(KN_SHAPE(2), 0, 17), weight), "17");
-    expect_failure(looked_up(ints(KN_SHAPE(1), -1), weight), "-1");
+    expect_failure(looked_up(ints(KN_SHAPE(2), 0, -1), weight), "-1");
     expect_failure(looked_up(ints(KN_SHAPE(1), 4294967296), weight), "4294967296");
     expect_failure(looked_up(ints(KN_SHAPE(1), 99), weight), "17");
 }

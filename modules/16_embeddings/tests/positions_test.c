@@ -123,6 +123,7 @@ EXAMPLE(sinusoids, "far positions are as accurate as near ones") {
 
 EXAMPLE(sinusoids, "the width is even, theta is positive, and positions are int64") {
     KnTensor *positions = ints(KN_SHAPE(1), 0);
+    expect_int(kn_sinusoids(positions, 2, 0.5)->shape.size[1], 2);
     expect_failure(kn_sinusoids(positions, 3, 10), "");
     expect_failure(kn_sinusoids(positions, 0, 10), "");
     expect_failure(kn_sinusoids(positions, 2, 0), "");

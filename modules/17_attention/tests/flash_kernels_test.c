@@ -148,16 +148,6 @@ static Problem for_kernels(Problem p) {
     return p;
 }
 
-static void use_threads(int count) {
-    given("threads = %d", count);
-    kn_set_num_threads(count);
-    kn_set_parallel_threshold(0);
-}
-
-static void use_one_thread(void) {
-    kn_set_num_threads(1);
-}
-
 static Problem torch_kernel_problem(void) {
     use_device(KN_CPU);
     return for_kernels(torch_problem(torch_input));
@@ -340,6 +330,18 @@ EXAMPLE(flash_backward, "keys far outside the window are never read") {
     hint("tiles-not-skipped");
     double middle_gradient_of_q = get(backward(call, call.p.q, 1).q, 513);
     expect_number(middle_gradient_of_q, 0);
+}
+
+EXAMPLE(flash_backward, "given only some of the keys, it finds their part of the gradients") {
+    Problem p = {HEAD(1, 1, 2), HEAD(2, 1, 1, 1), HEAD(2, 1, 4, 8), NULL, {.scale = 0.5F}};
+    Call call = forward(shown_problem(p));
+    given("then the backward kernel gets that out and log_sums, but only the last key and value");
+    call.p.k = HEAD(1, 1, 1);
+    call.p.v = HEAD(1, 1, 8);
+    Grads grads = backward(call, shown("grad", HEAD(1, 1, 1)), 7);
+    expect_tensor(grads.v, HEAD(1, 1, 0.5));
+    expect_tensor(grads.k, HEAD(1, 1, 1));
+    expect_tensor(grads.q, HEAD(1, 1, 0.5));
 }
 
 static void expect_plain_gradients(Problem p, int wanted, int threads) {

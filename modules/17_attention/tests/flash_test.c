@@ -1,9 +1,5 @@
 #include "samples.h"
 
-static bool lies_by_token(const KnTensor *t) {
-    return is_row_major(kn_raw_transpose(t, 1, 2));
-}
-
 // flash
 
 EXAMPLE(flash, "the op is one node, and its result lies token by token") {

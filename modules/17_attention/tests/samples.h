@@ -108,6 +108,25 @@ static inline void expect_at_most(const char *what, int64_t bytes, int64_t most)
            (long long)most);
 }
 
+static inline void use_threads(int count) {
+    given("threads = %d", count);
+    kn_set_num_threads(count);
+    kn_set_parallel_threshold(0);
+}
+
+static inline void use_one_thread(void) {
+    kn_set_num_threads(1);
+}
+
+static inline bool lies_by_token(const KnTensor *t) {
+    return is_row_major(kn_raw_transpose(t, 1, 2));
+}
+
+/// For a kernel to write.
+static inline KnTensor *nans(KnShape shape) {
+    return writable(filled(shape, KN_FLOAT32, NAN));
+}
+
 /// Changes the last token's key and value: no other token's result may move by a bit.
 static inline void expect_no_peeking(Attention *attention, Problem p) {
     int64_t last = p.k->shape.size[2] - 1;

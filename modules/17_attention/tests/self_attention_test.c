@@ -1,7 +1,4 @@
-#include "samples.h"
-
-#define NO_EXTRAS ((KnExtras){0})
-#define OPTIONS(...) ((KnSelfAttentionOptions){__VA_ARGS__})
+#include "layer_checks.h"
 
 // heads
 
@@ -16,6 +13,11 @@ EXAMPLE(heads, "each head takes a stretch of every token's features") {
 }
 
 EXAMPLE(heads, "the heads must divide the width") {
+    expect_int(kn_head_size("test", 6, 2), 3);
+    expect_int(kn_head_size("test", 1, 1), 1);
+    expect_failure(kn_head_size("my_op", 6, 4), "my_op");
+    expect_failure(kn_head_size("test", 6, 0), "6");
+    expect_failure(kn_head_size("test", 0, 7), "7");
     KnTensor *x = counting(KN_SHAPE(1, 2, 4));
     expect_failure(kn_split_heads(x, 3), "");
     expect_failure(kn_split_heads(x, 0), "");
@@ -37,42 +39,6 @@ SEEDED(heads, "joining undoes splitting, for values and for gradients") {
 }
 
 // attend
-
-// A cache for one layer, which joins tensors, and forgets what a window hides.
-typedef struct {
-    KnCache cache;
-    const KnModule *layer;
-    KnKeysValues held;
-    int calls;
-} ToyCache;
-
-static void destroy_toy(void *self) {
-    kn_release(((ToyCache *)self)->held.keys);
-    kn_release(((ToyCache *)self)->held.values);
-}
-
-static KnTensor *extended(KnTensor *held, KnTensor *fresh, int64_t window) {
-    KnTensor *all = held ? kn_raw_cat(KN_TENSORS(held, fresh), 2) : kn_raw_clone(fresh);
-    return window ? kn_raw_slice(all, 2, 1 - window - fresh->shape.size[2], KN_END, 1) : all;
-}
-
-static KnKeysValues update_toy(KnCache *cache, const KnModule *layer, KnKeysValues fresh) {
-    ToyCache *toy = (ToyCache *)cache;
-    expect(layer == toy->layer, "`update` was not given the layer that called it");
-    int64_t window = ((const KnSelfAttention *)layer)->options.window;
-    KnKeysValues all = {kn_retain(extended(toy->held.keys, fresh.keys, window)),
-                        kn_retain(extended(toy->held.values, fresh.values, window))};
-    destroy_toy(toy);
-    toy->calls++;
-    return toy->held = all;
-}
-
-static ToyCache *toy_cache(const KnModule *layer) {
-    ToyCache *toy = kn_object_new(sizeof *toy, destroy_toy);
-    toy->cache.update = update_toy;
-    toy->layer = layer;
-    return toy;
-}
 
 static void show_layer(KnSelfAttentionOptions options) {
     given("kv_heads = %lld, causal = %d, window = %lld, rope_theta = %g, dropout = %g",
@@ -178,6 +144,23 @@ EXAMPLE(attend, "the queries attend over all that the cache returns") {
     expect_tensor(layer->weights, filled(KN_SHAPE(1, 1, 1, 3), KN_FLOAT32, 1.0 / 3));
 }
 
+static KnTensor *doubled_values(const KnSelfAttention *layer, KnTensor *q, KnKeysValues all,
+                                KnExtras extras, KnAttentionOptions options) {
+    expect(layer->op == doubled_values && q && extras.cache && options.causal,
+           "the op was not given the layer, q, the extras and the layer's options");
+    return kn_mul_scalar(all.values, 2);
+}
+
+EXAMPLE(attend, "a layer's own op takes the place of flash attention") {
+    KnSelfAttention *layer = bare_layer(1, 1, OPTIONS(.kv_heads = 1, .causal = true));
+    KnExtras extras = {.cache = toy_cache(&layer->module)};
+    Problem p = two_tokens();
+    attended(layer, p, extras);
+    given("then the same again, with an `op` that returns all the values, doubled");
+    layer->op = doubled_values;
+    expect_tensor(attended(layer, p, extras), HEAD(4, 1, 4, 8, 4, 8));
+}
+
 static KnSelfAttentionOptions draw_layer_options(Sizes s) {
     KnSelfAttentionOptions options = {.kv_heads = s.kv_heads, .causal = true};
     options.window = draw_bool() ? 0 : draw_int(1, 3);
@@ -212,17 +195,6 @@ SEEDED(attend, "queries and keys are turned by their own sequence's positions") 
 }
 
 // layer
-
-static const char *names_in(KnModule *layer) {
-    const KnDict *named = kn_named_tensors(layer, (KnListing){true, true, true});
-    const char *text = "";
-    for (int i = 0; i < named->count; i++) {
-        KnShapeText shape = kn_shape_text(((KnTensor *)named->entries[i].value)->shape);
-        text =
-            kn_scope_format("%s%s%s %s", text, i ? ", " : "", named->entries[i].name, shape.text);
-    }
-    return text;
-}
 
 EXAMPLE(layer, "four projections, with fewer rows for grouped keys and values") {
     KnModule *layer = kn_self_attention_new(6, 3, OPTIONS(.kv_heads = 1, .no_bias = true));
@@ -311,26 +283,9 @@ TORCH(layer, "layer", "the result and every gradient are PyTorch's") {
                                       .rope_theta = torch_number("rope_theta")};
     KnTensor *x = torch_leaf("x");
     KnModule *layer = kn_self_attention_new(x->shape.size[2], torch_int("heads"), options);
-    static const char *const paths[] = {"q_proj.weight", "k_proj.weight", "v_proj.weight",
-                                        "o_proj.weight", "q_proj.bias",   "k_proj.bias",
-                                        "v_proj.bias",   "o_proj.bias"};
-    for (int i = 0; i < (options.no_bias ? 4 : 8); i++) {
-        const char *path = paths[i], *name = strchr(path, '.') + 1;
-        KnTensor *parameter = torch_leaf(path);
-        expect_shape(kn_get_parameter(layer, path)->shape, parameter->shape);
-        kn_register_parameter(kn_get_submodule(layer, kn_scope_format("%.6s", path)), name,
-                              parameter);
-    }
+    use_torch_parameters(layer);
     KnTensor *out = kn_forward_with(layer, x, (KnExtras){.positions = torch_input("positions")});
     expect_torch_gradients(out);
-}
-
-static KnModule *with_drawn_weights(KnModule *layer) {
-    KnTensors parameters = kn_parameters(kn_to(layer, test_device()));
-    for (int i = 0; i < parameters.count; i++)
-        kn_copy(parameters.at[i],
-                draw_tensor(.shape = parameters.at[i]->shape, .low = -0.5, .high = 0.5));
-    return layer;
 }
 
 SEEDED(layer, "a few tokens at a time through a cache give the result of all at once") {
@@ -339,15 +294,5 @@ SEEDED(layer, "a few tokens at a time through a cache give the result of all at 
     show_layer(options);
     KnModule *layer = kn_self_attention_new(s.heads * 2, s.heads, options);
     KnTensor *x = shown("x", draw_tensor(.shape = KN_SHAPE(s.batch, s.n_queries, s.heads * 2)));
-    KnTensor *whole = emit("out", kn_forward(with_drawn_weights(layer), x));
-    expect_shape(whole->shape, x->shape);
-    KnTensor *positions = kn_raw_to(kn_arange(s.n_queries), test_device());
-    KnExtras extras = {.cache = toy_cache(layer)};
-    for (int64_t begin = 0, end = 0; begin < s.n_queries; begin = end) {
-        end = kn_min(begin + draw_int(1, 2), s.n_queries);
-        given("then tokens %lld to %lld, through the cache", (long long)begin, (long long)end);
-        extras.positions = kn_raw_slice(positions, 0, begin, end, 1);
-        KnTensor *piece = kn_forward_with(layer, kn_raw_slice(x, 1, begin, end, 1), extras);
-        expect_tensor(piece, kn_raw_slice(whole, 1, begin, end, 1));
-    }
+    expect_same_in_pieces(with_drawn_weights(layer), x);
 }
