@@ -11,11 +11,13 @@
 #include "stubs.h"
 
 static void print_what_follows(const Module *module) {
-    const Module *next = next_module(all_modules(), module);
+    const Module *next = next_module(open_modules(), module);
     if (kn_option("ONLY", NULL))
         printf("\n  For the whole module: make check MODULE=%02d\n", module->number);
     else if (next)
         printf("\n  Next: %s\n", module_file(next, "README.md"));
+    else if (homework.assigned)
+        puts("\n  To hand it in: make submit");
 }
 
 // A convenience, so a folder that cannot be written is no error.
@@ -52,22 +54,24 @@ bool check_command(void) {
     if (failed || count == 1)
         draw_test_graph(failed ? failed : grades[0], failed ? next_exercise(failed) : -1);
     putchar('\n');
-    if (kn_option("JSON", NULL))
-        write_results(kn_option("JSON", NULL), grades, count);
+    write_results(results_json(grades, count));
     return !failed && score_of(grades[0]).exercises > 0; // ONLY may name one that was not run
 }
 
 bool progress_command(void) {
     serve_editors();
     const char *folder = source_option();
-    for (const Module *module = NULL; (module = next_module(all_modules(), module));) {
+    ModuleSet listed = open_modules() | homework.own;
+    for (const Module *module = NULL; (module = next_module(listed, module));) {
         Score score = standing_of(module, folder).score;
         printf("%s\n", score_line(module, score));
     }
-    print_milestones(folder);
+    if (!homework.assigned)
+        print_milestones(folder);
     const Module *current = current_module(folder);
     if (!current) {
-        puts("\nEvery module passes.");
+        puts(homework.assigned ? "\nThe assignment passes. To hand it in: make submit"
+                               : "\nEvery module passes.");
         return true;
     }
     const Exercise *next = standing_of(current, folder).next;

@@ -6,6 +6,7 @@
 #define EXERCISE_MARK "// Exercise: "
 
 static Module modules[MAX_MODULES];
+Homework homework;
 
 ModuleSet all_modules(void) {
     static ModuleSet set;
@@ -18,6 +19,15 @@ ModuleSet all_modules(void) {
         set |= 1U << number;
     }
     return set;
+}
+
+ModuleSet open_modules(void) {
+    return homework.assigned ? homework.assigned : all_modules();
+}
+
+void set_exercise(const Module *module, int exercise, double points) {
+    modules[module->number].exercises[exercise].stretch = false;
+    modules[module->number].exercises[exercise].points = points;
 }
 
 json_t *read_json(const char *path) {
@@ -104,7 +114,7 @@ static void read_exercises(Module *module, const json_t *list, const char *path)
         Exercise *exercise = &module->exercises[module->n_exercises++];
         int stretch = false;
         json_error_t error;
-        if (json_unpack_ex(json_array_get(list, i), &error, JSON_STRICT, "{s:s, s:i, s?b, s?i}",
+        if (json_unpack_ex(json_array_get(list, i), &error, JSON_STRICT, "{s:s, s:F, s?b, s?i}",
                            "name", &exercise->name, "points", &exercise->points, "stretch",
                            &stretch, "gpu", &exercise->gpu))
             die("%s: exercise %zu: %s", path, i + 1, error.text);
@@ -185,7 +195,13 @@ const Module *module_named(const char *name) {
 }
 
 ModuleSet modules_named(const char *name) {
-    return strcmp(name, "all") == 0 ? all_modules() : 1U << module_named(name)->number;
+    if (strcmp(name, "all") == 0)
+        return open_modules();
+    const Module *module = module_named(name);
+    if (homework.own && !in_set(homework.own, module->number))
+        die("%s is given in this handout, so it has no work of yours. `make` lists what does.",
+            module->id);
+    return 1U << module->number;
 }
 
 const Module *next_module(ModuleSet set, const Module *previous) {

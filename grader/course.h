@@ -13,7 +13,7 @@ enum { MAX_MODULES = 32, MAX_EXERCISES = 96, MAX_FUNCTIONS = 256 };
 
 typedef struct {
     const char *name;
-    int points;
+    double points;
     bool stretch;
     int gpu;            ///< 0, or the compute capability of the real GPU that it needs: 75, 80, 90
     const char *source; ///< the file that holds its functions: "tensor.c"
@@ -50,6 +50,22 @@ typedef struct {
 
 ModuleSet all_modules(void);
 
+/// What a handout asks of its student (teach/handout.h). In the full course it is all 0.
+typedef struct {
+    ModuleSet assigned; ///< the modules that are marked
+    ModuleSet own;      ///< those, and any earlier ones for which there is no reference here
+    ModuleSet stretch;  ///< those in which a stretch exercise counts, and has become a core one
+    int case_seconds;
+} Homework;
+
+extern Homework homework;
+
+/// The modules that are there to be done: a handout's assigned ones, or else all.
+ModuleSet open_modules(void);
+
+/// Makes an exercise a core one, worth so much.
+void set_exercise(const Module *module, int exercise, double points);
+
 /// Those of the modules that are written in CUDA. A program without them needs nothing of CUDA's.
 ModuleSet cuda_modules(ModuleSet among);
 
@@ -66,7 +82,7 @@ const Module *module_named(const char *name);
 /// The modules in a JSON list of their ids, and all that they need.
 ModuleSet stack_of(const json_t *ids);
 
-/// The modules that MODULE=`name` selects: one, or "all".
+/// The modules that MODULE=`name` selects: one, or "all" the open ones.
 ModuleSet modules_named(const char *name);
 
 /// Walks a set in order: for (const Module *m = NULL; (m = next_module(set, m));)

@@ -35,6 +35,14 @@ bool is_graded(const Request *request, const Exercise *exercise) {
     return request->only ? exercise == request->only : request->stretch || !exercise->stretch;
 }
 
+// A handout has each module from one side only, so STACK has nothing to choose.
+static bool is_own(const Request *request, const Module *module) {
+    if (homework.own)
+        return in_set(homework.own, module->number);
+    return module == request->module ||
+           (request->own_stack && !in_set(request->borrowed, module->number));
+}
+
 Recipe test_recipe(const Request *request) {
     const Module *module = request->module;
     // Its tests call its faster kernels by name, so one that is wrong fails only its own exercise.
@@ -45,11 +53,12 @@ Recipe test_recipe(const Request *request) {
                      .plain = 1U << module->number,
                      .overlay = request->overlay,
                      .stretch = request->stretch || (request->only && request->only->stretch)};
+    recipe.stretch |= in_set(homework.stretch, module->number);
     push_all(&recipe.files, find_files(module_file(module, "tests/*.c")));
     push_all(&recipe.files, find_files("grader/support/*.c"));
     push(&recipe.includes, "grader/support");
     for (const Module *below = NULL; (below = next_module(module->stack, below));) {
-        if (below == module || (request->own_stack && !in_set(request->borrowed, below->number)))
+        if (is_own(request, below))
             recipe.folders[below->number] = request->folder;
         push_all(&recipe.files, find_files(module_file(below, "tests/shared/*.c")));
         push(&recipe.includes, module_file(below, "tests/shared"));
@@ -76,6 +85,8 @@ Strings test_environment(const Grade *grade, bool symbolize) {
     if (is_on_gpu(grade))
         push(&settings, "KN_GPU=1");
     push(&settings, kn_format(UBSAN_OPTIONS ":symbolize=%d", symbolize));
+    if (homework.case_seconds)
+        push(&settings, kn_format("KN_CASE_SECONDS=%d", homework.case_seconds));
     push_all(&settings, grade->request.settings);
     return settings;
 }

@@ -79,7 +79,8 @@ Strings test_arguments(const Grade *grade, int exercise, int first_test);
 Strings test_environment(const Grade *grade, bool symbolize);
 
 typedef struct {
-    int passed, exercises, points, most_points;
+    int passed, exercises;
+    double points, most_points;
 } Score;
 
 Score score_of(const Grade *grade);

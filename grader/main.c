@@ -5,6 +5,7 @@
 #include "cache.h"
 #include "commands.h"
 #include "loop/loop.h"
+#include "teach/handout.h"
 #include "teach/mark.h"
 #include "teach/warden.h"
 
@@ -27,6 +28,8 @@ static const struct {
     {"reset", reset_command},
     {"update", update_command},
     {"mark", mark_command},
+    {"handout", handout_command},
+    {"submit", submit_command},
     {"watch", watch_command},
     {"compile_commands.json", editor_command},
 };
@@ -45,6 +48,7 @@ int main(int argc, char **argv) {
     setvbuf(stdout, NULL, _IOLBF, 0);
     prune_cache();
     limit_spinning();
+    take_up_handout();
     for (size_t i = 0; argc == 2 && i < sizeof commands / sizeof *commands; i++)
         if (strcmp(argv[1], commands[i].name) == 0)
             return commands[i].run() ? EXIT_SUCCESS : EXIT_FAILURE;

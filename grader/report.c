@@ -5,7 +5,10 @@
 #include "diagnostics.h"
 #include "display/terminal.h"
 #include "hints.h"
+#include "options.h"
 #include "request.h"
+#include "teach/assignment.h"
+#include "teach/junit.h"
 
 const char *styled(KnStyle style, const char *text) {
     return kn_format("%s%s%s", kn_style(style), text, kn_style(KN_PLAIN));
@@ -45,7 +48,7 @@ const char *mark_of(Verdict verdict) {
 
 const char *score_line(const Module *module, Score score) {
     KnBar bar = kn_bar(score.exercises ? (double)score.passed / score.exercises : 0, 10);
-    return kn_format("%s %s  %2d of %2d exercises   %3d of %3d points",
+    return kn_format("%s %s  %2d of %2d exercises   %3g of %3g points",
                      styled(KN_BOLD, kn_format("%02d %-12s", module->number, module->name)),
                      styled(score.passed == score.exercises ? KN_GREEN : KN_CYAN, bar.text),
                      score.passed, score.exercises, score.points, score.most_points);
@@ -67,7 +70,7 @@ void print_exercises(const Grade *grade) {
                    not_run_text(exercise));
             continue;
         }
-        printf("  %s %-20s %2d/%-2d  %s%s%s\n", mark_of(outcome->verdict), exercise->name,
+        printf("  %s %-20s %2g/%-2g  %s%s%s\n", mark_of(outcome->verdict), exercise->name,
                outcome->verdict == PASSED ? exercise->points : 0, exercise->points,
                verdict_name(outcome->verdict),
                outcome->verdict == BLOCKED ? kn_format(" by %s", outcome->stub) : "",
@@ -178,12 +181,13 @@ static json_t *exercise_result(const Grade *grade, int number) {
     bool passed = verdict == PASSED;
     const char *output =
         passed ? "" : kn_format("%s\n%s", headline(grade, number), failure_text(grade, number));
-    return json_pack("{s:s, s:s, s:i, s:i, s:s, s:s, s:s, s:{s:s}}", "name",
+    return json_pack("{s:s, s:s, s:o, s:o, s:s, s:s, s:s, s:{s:s}}", "name",
                      kn_format("%s: %s", module->id, exercise->name), "number",
                      kn_format("%d.%d", module->number, number + 1), "score",
-                     passed ? exercise->points : 0, "max_score", exercise->points, "status",
-                     passed ? "passed" : "failed", "output", printable(output, strlen(output)),
-                     "visibility", "visible", "extra_data", "verdict", verdict_name(verdict));
+                     points_json(passed ? exercise->points : 0), "max_score",
+                     points_json(exercise->points), "status", passed ? "passed" : "failed",
+                     "output", printable(output, strlen(output)), "visibility", "visible",
+                     "extra_data", "verdict", verdict_name(verdict));
 }
 
 // Gradescope would show an exercise with no points as passed, so one that was not run is no test.
@@ -200,10 +204,10 @@ static Strings device_notes(const Grade *grade) {
     return notes;
 }
 
-void write_results(const char *path, Grade *const *grades, int count) {
+json_t *results_json(Grade *const *grades, int count) {
     json_t *tests = json_array();
     Strings notes = {0};
-    int points = 0;
+    double points = 0;
     for (int g = 0; g < count; g++) {
         points += score_of(grades[g]).points;
         for (int i = 0; i < grades[g]->request.module->n_exercises; i++)
@@ -212,8 +216,19 @@ void write_results(const char *path, Grade *const *grades, int count) {
                 json_array_append_new(tests, exercise_result(grades[g], i));
         push_all(&notes, device_notes(grades[g]));
     }
-    json_t *results = json_pack("{s:i, s:o}", "score", points, "tests", tests);
+    json_t *results = json_pack("{s:o, s:o}", "score", points_json(points), "tests", tests);
     if (notes.count)
         json_object_set_new(results, "output", json_string(join(notes, "\n")));
-    write_text(path, kn_format("%s\n", json_dumps(results, JSON_INDENT(2))));
+    return results;
+}
+
+void write_json(const char *path, const json_t *json) {
+    write_text(path, kn_format("%s\n", json_dumps(json, JSON_INDENT(2) | JSON_REAL_PRECISION(12))));
+}
+
+void write_results(const json_t *results) {
+    if (kn_option("JSON", NULL))
+        write_json(kn_option("JSON", NULL), results);
+    if (kn_option("JUNIT", NULL))
+        write_text(kn_option("JUNIT", NULL), junit_text(results));
 }

@@ -36,5 +36,10 @@ void print_failure(Grade *grade, int exercise);
 /// The commands that help with that failure.
 void print_next_commands(const Grade *grade, int exercise);
 
-/// Writes the grades as Gradescope's results.json has them.
-void write_results(const char *path, Grade *const *grades, int count);
+/// The grades as Gradescope's results.json has them.
+json_t *results_json(Grade *const *grades, int count);
+
+void write_json(const char *path, const json_t *json);
+
+/// Writes results of that shape to the files that JSON and JUNIT name, if they do.
+void write_results(const json_t *results);

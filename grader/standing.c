@@ -21,8 +21,10 @@ static const char *memo_path(const Module *module, const char *folder) {
     push_all(&paths, find_files(module_file(module, "*.h")));
     push_all(&paths, find_files(module_file(module, "module.json")));
     push_all(&paths, find_files(module_file(module, "tests/*.[cj]*")));
-    for (int i = 0; i < module->sources.count; i++)
-        push(&paths, source_file(folder, module, module->sources.at[i]));
+    ModuleSet linked = (module->stack & homework.own) | 1U << module->number;
+    for (const Module *own = NULL; (own = next_module(linked, own));)
+        for (int i = 0; i < own->sources.count; i++)
+            push(&paths, source_file(folder, own, own->sources.at[i]));
     return cache_path(hash_files(hash_text(0, kn_option("COMPILER_ID", "")), paths), ".verdicts");
 }
 
@@ -67,7 +69,7 @@ Standing standing_of(const Module *module, const char *folder) {
 // No module needs the one on CUDA, so until the student starts it, it comes after all the others.
 const Module *current_module(const char *folder) {
     const Module *put_off = NULL;
-    for (const Module *module = NULL; (module = next_module(all_modules(), module));)
+    for (const Module *module = NULL; (module = next_module(open_modules(), module));)
         if (module->cuda && is_untouched(module, folder))
             put_off = module;
         else if (standing_of(module, folder).next)

@@ -105,6 +105,14 @@ const char *printable(const char *bytes, size_t length) {
     return text;
 }
 
+const char *replaced(const char *text, const char *from, const char *to) {
+    Strings parts = {0};
+    for (const char *at; (at = strstr(text, from)); text = at + strlen(from))
+        push(&parts, prefix_of(text, (size_t)(at - text)));
+    push(&parts, text);
+    return join(parts, to);
+}
+
 bool starts_with(const char *text, const char *start) {
     return strncmp(text, start, strlen(start)) == 0;
 }

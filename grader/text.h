@@ -37,6 +37,9 @@ const char *shortened(const char *text, size_t width);
 /// Bytes as valid UTF-8 with no control characters but LF and tab. The rest become '?'.
 const char *printable(const char *bytes, size_t length);
 
+/// With every `from`, which is not empty, changed to `to`.
+const char *replaced(const char *text, const char *from, const char *to);
+
 bool starts_with(const char *text, const char *start);
 bool ends_with(const char *text, const char *end);
 

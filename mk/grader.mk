@@ -22,6 +22,10 @@ progress check milestone audit stubs costs bench: $(GRADER)
 mark: $(GRADER)
 	@$(GRADER) $@
 
+.PHONY: handout submit autograder
+handout submit autograder: $(GRADER)
+	@$(GRADER) $@
+
 LOOP := watch hint debug compare diff blame reset compile_commands.json
 .PHONY: $(LOOP) update
 $(LOOP): $(GRADER)

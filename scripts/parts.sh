@@ -105,6 +105,7 @@ describe() {
     openmp) title=OpenMP cost='kernels use one core' apt=libgomp1 dnf=libgomp brew='' ;;
     gnuplot) apt=gnuplot-nox cost='no curves are drawn and no pictures are saved' ;;
     bubblewrap) cost='an instructor cannot mark submissions in a sandbox' brew='' ;;
+    zip) cost='make submit and make autograder cannot pack their files' ;;
     curl) cost='data sets cannot be downloaded' ;;
     debugger) title='gdb or lldb' cost='make debug cannot run' apt=gdb dnf=gdb brew=llvm ;;
     graphviz) title=Graphviz cost='GRAPH=1 writes text and no picture' ;;

@@ -66,7 +66,7 @@ bool reset_command(void) {
                        : request.only ? request.only->name
                                       : request.module->id;
     const char *backup = request.only ? reset_exercise(&request)
-                         : all        ? reset_modules(folder, all_modules())
+                         : all        ? reset_modules(folder, open_modules())
                                       : reset_modules(folder, 1U << request.module->number);
     if (backup)
         printf("%s is back to its stubs. Your work is in %s\nTo undo this: cp -R %s/. %s\n", what,

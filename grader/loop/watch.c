@@ -39,6 +39,7 @@ static int in_child(int (*job)(Request), Request request) {
 static Strings watched_files(const Request *request) {
     Strings paths = {0};
     ModuleSet modules = request->own_stack ? request->module->stack : 1U << request->module->number;
+    modules |= request->module->stack & homework.own;
     for (const Module *module = NULL; (module = next_module(modules, module));)
         for (int i = 0; i < module->sources.count; i++)
             push(&paths, source_file(request->folder, module, module->sources.at[i]));
@@ -89,7 +90,7 @@ static int grade_once(Request request) {
 }
 
 static int find_next_module(Request request) {
-    for (const Module *module = request.module; (module = next_module(all_modules(), module));)
+    for (const Module *module = request.module; (module = next_module(open_modules(), module));)
         if (standing_of(module, request.folder).next)
             return FIRST_MODULE_NUMBER + module->number;
     return NONE_LEFT;

@@ -51,12 +51,7 @@ static void take_files(const Assignment *assignment, const char *from, const cha
 
 // With the paths that the student knows, which are also the same in every run.
 static const char *for_student(const char *text, const char *run_folder) {
-    Strings parts = {0};
-    const char *start = kn_format("%s/", run_folder);
-    for (const char *at; (at = strstr(text, start)); text = at + strlen(start))
-        push(&parts, prefix_of(text, (size_t)(at - text)));
-    push(&parts, text);
-    text = shortened(join(parts, ""), LONGEST_FEEDBACK);
+    text = shortened(replaced(text, kn_format("%s/", run_folder), ""), LONGEST_FEEDBACK);
     return printable(text, strlen(text));
 }
 

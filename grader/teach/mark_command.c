@@ -46,9 +46,7 @@ bool mark_command(void) {
     json_t *result = mark_submission(prepare_marker(&assignment), folder);
     const json_t *extra = json_object_get(result, "extra_data");
     const json_t *speeds = json_object_get(result, "leaderboard");
-    if (kn_option("JSON", NULL))
-        write_text(kn_option("JSON", NULL),
-                   kn_format("%s\n", json_dumps(result, JSON_INDENT(2) | JSON_REAL_PRECISION(12))));
+    write_results(result);
     if (text_in(extra, "error"))
         die("%s was not marked: %s", folder, text_in(extra, "error"));
     bool all_passed = print_tests(json_object_get(result, "tests"));

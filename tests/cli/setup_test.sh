@@ -193,7 +193,7 @@ test_check_never_installs_and_ignores_optional_parts() {
     lacks -lcheck check
     on_machine scripts/setup --check
     [ "$status" -eq 1 ]
-    expect_output 'needs: Check. Run `make demo`'
+    expect_output 'needs: Check. Run `make setup`'
     expect_log ''
 }
 
