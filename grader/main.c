@@ -5,6 +5,7 @@
 #include "cache.h"
 #include "commands.h"
 #include "loop/loop.h"
+#include "teach/autograder.h"
 #include "teach/handout.h"
 #include "teach/mark.h"
 #include "teach/warden.h"
@@ -30,6 +31,8 @@ static const struct {
     {"mark", mark_command},
     {"handout", handout_command},
     {"submit", submit_command},
+    {"autograder", autograder_command},
+    {"gradescope", gradescope_command},
     {"watch", watch_command},
     {"compile_commands.json", editor_command},
 };

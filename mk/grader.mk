@@ -22,8 +22,9 @@ progress check milestone audit stubs costs bench: $(GRADER)
 mark: $(GRADER)
 	@$(GRADER) $@
 
-.PHONY: handout submit autograder
-handout submit autograder: $(GRADER)
+# gradescope is what the autograder's bundle runs, once it has built $(UNPACKER) too.
+.PHONY: handout submit autograder gradescope
+handout submit autograder gradescope: $(GRADER)
 	@$(GRADER) $@
 
 LOOP := watch hint debug compare diff blame reset compile_commands.json

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -22,7 +23,7 @@ static const struct {
     {"runtime/cuda/floats.h", 19, 1U << 14},
 };
 
-enum { N_RESTATEMENTS = sizeof restatements / sizeof *restatements };
+enum { N_RESTATEMENTS = sizeof restatements / sizeof *restatements, LARGEST_FILE = 64 << 20 };
 
 const char *restating_file(ModuleSet modules, ModuleSet assigned) {
     for (int i = 0; i < N_RESTATEMENTS; i++)
@@ -38,12 +39,28 @@ static bool is_withheld(const char *path, ModuleSet modules) {
     return false;
 }
 
+void make_executable(const char *path) {
+    if (chmod(path, 0755) != 0)
+        die("%s: %s", path, strerror(errno));
+}
+
+// copy_file waits for the disk, which for a few hundred temporary files takes seconds.
+static void copy_lightly(const char *from, const char *to) {
+    KnError error;
+    const KnArray *bytes = kn_read_file(from, LARGEST_FILE, &error);
+    if (!bytes || !kn_make_folders(folder_of(to), &error))
+        die("%s", error.message);
+    FILE *file = fopen(to, "wb");
+    if (!file || fwrite(bytes->data, 1, bytes->bytes, file) != (size_t)bytes->bytes || fclose(file))
+        die("%s: %s", to, strerror(errno));
+}
+
 void pack(const char *parcel, Strings paths) {
     for (int i = 0; i < paths.count; i++) {
         const char *copy = kn_format("%s/%s", parcel, paths.at[i]);
-        copy_file(paths.at[i], copy);
-        if (starts_with(paths.at[i], "scripts/") && chmod(copy, 0755) != 0)
-            die("%s: %s", copy, strerror(errno));
+        copy_lightly(paths.at[i], copy);
+        if (starts_with(paths.at[i], "scripts/"))
+            make_executable(copy);
     }
 }
 
@@ -77,7 +94,7 @@ void pack_contract(const char *parcel, const Module *module) {
 }
 
 void pack_tests(const char *parcel, const Module *module) {
-    pack(parcel, files_ending(module_file(module, "tests"), ".c .cu .h .json .safetensors .txt"));
+    pack(parcel, files_ending(module_file(module, "tests"), ".c .cu .h .json .jinja .safetensors"));
     pack(parcel, find_files(module_file(module, "tests/hints.md")));
     pack(parcel, find_files(module_file(module, "tests/steps.md")));
 }

@@ -13,6 +13,8 @@
 
 #define TEMPLATES "grader/teach/templates/"
 
+void make_executable(const char *path);
+
 /// Copies files to the same paths inside the parcel.
 void pack(const char *parcel, Strings paths);
 
