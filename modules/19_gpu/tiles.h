@@ -138,6 +138,7 @@ KN_TILE_CODE void kn_store_sums(KnVariant variant, KnHead to, int row, const KnS
     static __global__ void __launch_bounds__(KN_TILE_THREADS, blocks)                              \
         name(KN_IN_PLACE KnTileJob job) {                                                          \
         const KnVariant plain = {size, hopper, false}, dropping = {size, hopper, true};            \
+        kn_take_turn();                                                                            \
         if (!kn_is_built(plain))                                                                   \
             return;                                                                                \
         if (job.threshold)                                                                         \

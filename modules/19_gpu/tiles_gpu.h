@@ -34,7 +34,7 @@ KN_TILE_CODE uint32_t kn_tile_address(uint32_t offset) {
 
 // Without the barriers, two blocks just fit in the 100 KB of a consumer card's multiprocessor.
 #define KN_LAUNCH_TILES(kernel, grid, own, hopper, job)                                            \
-    KN_LAUNCH_SHARED(kernel, grid, KN_TILE_THREADS, kn_barrier_offset(own, (hopper) ? 3 : 0), job)
+    KN_LAUNCH_EARLY(kernel, grid, KN_TILE_THREADS, kn_barrier_offset(own, (hopper) ? 3 : 0), job)
 
 /// The copy engine has three dimensions, so the heads must merge with the columns or the batch.
 static inline bool kn_can_map(KnStack s) {

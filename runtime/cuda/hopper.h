@@ -61,19 +61,6 @@ static inline CUtensorMap kn_tensor_map(KnBoxes boxes) {
     return map;
 }
 
-/// KN_LAUNCH_SHARED for a kernel with one parameter, which may start before the kernel ahead of it
-/// has ended. It must call kn_await_earlier_kernels before it touches global memory.
-static inline void kn_launch_early(const void *kernel, dim3 grid, dim3 block, int bytes,
-                                   void *argument) {
-    cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes);
-    kn_cuda_flush();
-    cudaLaunchAttribute early = {cudaLaunchAttributeProgrammaticStreamSerialization};
-    early.val.programmaticStreamSerializationAllowed = 1;
-    cudaLaunchConfig_t config = {grid, block, (size_t)bytes, kn_cuda_stream(), &early, 1};
-    cudaLaunchKernelExC(&config, kernel, &argument);
-    kn_cuda_check_launch("a kernel for sm_90a");
-}
-
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 
 #define KN_PTX static __device__ __forceinline__
@@ -84,16 +71,6 @@ KN_PTX bool kn_elect(void) {
     asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p; }"
                  : "=r"(chosen));
     return chosen;
-}
-
-/// Waits until the kernels ahead of this one have ended, and their writes can be seen.
-KN_PTX void kn_await_earlier_kernels(void) {
-    asm volatile("griddepcontrol.wait;" ::: "memory");
-}
-
-/// Once every block has said this or ended, a kernel from kn_launch_early may start.
-KN_PTX void kn_admit_next_kernel(void) {
-    asm volatile("griddepcontrol.launch_dependents;");
 }
 
 /// A whole warpgroup changes its registers a thread to `count`, a literal multiple of 8.

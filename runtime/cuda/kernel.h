@@ -43,17 +43,30 @@ KN_C_BEGIN
 
 /// Queues `kernel(...)` on the stream, for a grid of blocks, and fails if the launch is refused. A
 /// block has at most 1024 threads, a grid's y and z are at most 65535, and no size may be 0.
-#define KN_LAUNCH(kernel, grid, block, ...) KN_LAUNCH_SHARED(kernel, grid, block, 0, __VA_ARGS__)
+#define KN_LAUNCH(kernel, grid, block, ...) KN_LAUNCH_AS(false, kernel, grid, block, 0, __VA_ARGS__)
 
-/// Likewise, with `bytes` of `extern __shared__` memory, which may be over 48 KB. Not emulated.
+/// Likewise, but from sm_90 on the kernel may start before the one ahead of it has ended, which
+/// hides about a microsecond. It must call kn_await_earlier_kernels before it touches global
+/// memory. It gets `bytes` of `extern __shared__` memory, which may be over 48 KB and is not
+/// emulated.
+#define KN_LAUNCH_EARLY(kernel, grid, block, bytes, ...)                                           \
+    KN_LAUNCH_AS(kn_cuda_capability() >= 90, kernel, grid, block, bytes, __VA_ARGS__)
+
+/// KN_LAUNCH with such memory.
 #define KN_LAUNCH_SHARED(kernel, grid, block, bytes, ...)                                          \
+    KN_LAUNCH_AS(false, kernel, grid, block, bytes, __VA_ARGS__)
+
+#define KN_LAUNCH_AS(early, kernel, grid, block, bytes, ...)                                       \
     do {                                                                                           \
         size_t kn_bytes = (bytes);                                                                 \
         if (kn_bytes > 0)                                                                          \
             cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,              \
                                  (int)kn_bytes);                                                   \
         kn_cuda_flush();                                                                           \
-        (kernel)<<<(grid), (block), kn_bytes, kn_cuda_stream()>>>(__VA_ARGS__);                    \
+        cudaLaunchAttribute kn_early = {cudaLaunchAttributeProgrammaticStreamSerialization};       \
+        kn_early.val.programmaticStreamSerializationAllowed = 1;                                   \
+        cudaLaunchConfig_t kn_how = {grid, block, kn_bytes, kn_cuda_stream(), &kn_early, early};   \
+        cudaLaunchKernelEx(&kn_how, kernel, __VA_ARGS__);                                          \
         kn_cuda_check_launch(#kernel);                                                             \
     } while (0)
 
@@ -68,6 +81,8 @@ void kn_cuda_check(cudaError_t error, const char *op);
 
 #else
 #include "emulator/language.h"
+
+#define KN_LAUNCH_EARLY(kernel, grid, block, bytes, ...) KN_LAUNCH(kernel, grid, block, __VA_ARGS__)
 #endif
 
 #include "floats.h"
@@ -84,6 +99,26 @@ static inline KN_HOST_DEVICE unsigned kn_dim3_size(int64_t n) {
 static inline dim3 kn_dim3(int64_t x, int64_t y, int64_t z) {
     dim3 sizes = {kn_dim3_size(x), kn_dim3_size(y), kn_dim3_size(z)};
     return sizes;
+}
+
+/// In a kernel: waits until the kernels ahead of this one have ended, and their writes can be seen.
+static __device__ __forceinline__ void kn_await_earlier_kernels(void) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+/// Once every block has said this or ended, a kernel from KN_LAUNCH_EARLY may start.
+static __device__ __forceinline__ void kn_admit_next_kernel(void) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+/// Both, as the first line of a short kernel.
+static __device__ __forceinline__ void kn_take_turn(void) {
+    kn_await_earlier_kernels();
+    kn_admit_next_kernel();
 }
 
 /// In a kernel: the place in the stream of draws, for the inline functions of random.h.

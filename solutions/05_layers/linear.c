@@ -56,12 +56,13 @@ static KnTensor *sum_of_rows(KnTensor *rows) {
     return kn_raw_reduce(KN_SUM, rows, KN_DIMS(0), false);
 }
 
-// dX has X's shape, and nothing reads X after dW, so dX may take its place.
+// dX has X's shape, and nothing reads X after dW, so dX may take its place. A GPU does better to
+// work out the two side by side.
 static KnTensor *grad_of_x(const KnNode *node, KnTensor *rows) {
     KnTensor *x = kn_saved(node, 0), *weight = kn_saved(node, 1);
     if (!x)
         return kn_raw_matmul(rows, weight);
-    KnTensor *out = kn_recycle(x);
+    KnTensor *out = x->device == KN_CUDA ? kn_empty_like(x) : kn_recycle(x);
     kn_launch_matmul(out, rows, weight, false);
     return out;
 }
@@ -69,13 +70,13 @@ static KnTensor *grad_of_x(const KnNode *node, KnTensor *rows) {
 // With Y = X Wᵀ + b:  dX = dY W,  dW = dYᵀ X,  and db is the sum of dY's rows.
 void kn_linear_backward(const KnNode *node, KnTensor *grad, KnTensor **grads) {
     KnTensor *rows = as_rows(grad);
-    if (kn_input_needs_grad(node, 2)) // first, while dY is still in the cache
-        grads[2] = sum_of_rows(rows);
     if (kn_input_needs_grad(node, 1)) {
         KnScope scope = kn_scope_open(); // a view of X that stayed would make it look shared
         grads[1] = kn_raw_matmul(kn_raw_transpose(rows, 0, 1), kn_saved(node, 0));
         kn_scope_return(scope, grads[1]);
     }
+    if (kn_input_needs_grad(node, 2)) // straight after dW, whose kernel a GPU can fold it into
+        grads[2] = sum_of_rows(rows);
     if (kn_input_needs_grad(node, 0))
         grads[0] = kn_raw_reshape(grad_of_x(node, rows), node->inputs[0].shape);
 }

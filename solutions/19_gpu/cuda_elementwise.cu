@@ -144,6 +144,7 @@ static __global__ void common_kernel(KnWalk walk, Formula f) {
     const Formula cast = {CAST, 0, 0, false}, add = {ZIP, KN_ADD, 0, true};
     const Formula gelu = {ACTIVATION, KN_GELU_TANH, 0, true};
     const Formula gelu_grad = {ACTIVATION_GRAD, KN_GELU_TANH, 0, true};
+    kn_take_turn();
     switch (f.family) {
     case CAST: apply_wide(&walk, cast); break;
     case ZIP: apply_wide(&walk, add); break;
@@ -165,7 +166,7 @@ static void launch_formula(Family family, int op, float scalar, KnWalk walk) {
     if (!kn_widen(&walk, 8))
         KN_LAUNCH(narrow_kernel, kn_grid_for(walk.items), KN_FLAT_BLOCK, walk, f);
     else if (is_common(f))
-        KN_LAUNCH(common_kernel, kn_grid_for(walk.items), KN_FLAT_BLOCK, walk, f);
+        KN_LAUNCH_EARLY(common_kernel, kn_grid_for(walk.items), KN_FLAT_BLOCK, 0, walk, f);
     else
         KN_LAUNCH(wide_kernel, kn_grid_for(walk.items), KN_FLAT_BLOCK, walk, f);
 }

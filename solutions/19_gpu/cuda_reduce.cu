@@ -280,5 +280,10 @@ void kn_sum_partials_cuda(KnTensor *first, KnTensor *second, const KnTensor *par
     Fold f = fold_of(KN_SUM, first, partials, sizes_around(partials->shape, 1, 2));
     f.split = true;
     f.second = numbers_of(second);
+    KnApart apart = kn_cuda_apart_open(); // in a graph, only what reads these two then waits
+    kn_cuda_touch(partials, false);
+    kn_cuda_touch(first, true);
+    kn_cuda_touch(second, true);
     launch_fold(f, 1);
+    kn_cuda_apart_close(apart);
 }

@@ -326,6 +326,7 @@ static __global__ void norm_kernel(Norm n, float eps) {
 }
 
 static __global__ void usual_norm_kernel(Norm n, float eps) {
+    kn_take_turn();
     normalise(as_usual(n), eps);
 }
 
@@ -334,7 +335,7 @@ void kn_row_norm_cuda(KnTensor *out, KnTensor *mean, KnTensor *rstd, const KnTen
     KnOperands tensors = {5, {x, out, weight, bias, NULL}};
     Norm n = norm_of(tensors, mean, rstd);
     if (is_usual(n))
-        KN_LAUNCH(usual_norm_kernel, grid_for(n.rows), teams_for(n.rows), n, eps);
+        KN_LAUNCH_EARLY(usual_norm_kernel, grid_for(n.rows), teams_for(n.rows), 0, n, eps);
     else
         KN_LAUNCH(norm_kernel, grid_for(n.rows), teams_for(n.rows), n, eps);
 }
@@ -427,6 +428,7 @@ static __global__ void norm_backward_kernel(Norm n, float *partials) {
 
 static __global__ void __launch_bounds__(KN_THREADS, 4)
     usual_norm_backward_kernel(Norm n, float *partials) {
+    kn_take_turn();
     norm_backward(as_usual(n), partials, false);
 }
 
@@ -445,7 +447,7 @@ void kn_row_norm_backward_cuda(KnTensor *grad_x, KnTensor *grad_weight, KnTensor
     KnTensor *partials = kn_empty(shape, KN_FLOAT32, KN_CUDA);
     float *sums = (float *)kn_data(partials);
     if (is_usual(n) && grid.y == 1)
-        KN_LAUNCH(usual_norm_backward_kernel, grid, kn_dim3(team, teams, 1), n, sums);
+        KN_LAUNCH_EARLY(usual_norm_backward_kernel, grid, kn_dim3(team, teams, 1), 0, n, sums);
     else
         KN_LAUNCH(norm_backward_kernel, grid, kn_dim3(team, teams, 1), n, sums);
     if (grad_weight || grad_bias)

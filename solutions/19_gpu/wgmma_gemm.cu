@@ -433,9 +433,9 @@ void kn_launch_wgmma(const KnTile *t, KnEpilogue epilogue, KnWgmmaPlan plan) {
     KnTiling s = kn_tiling(plan.tiling);
     KnWgmmaJob job = job_for(t, epilogue, plan);
     add_maps(&job, t, epilogue);
-    kn_launch_early((const void *)kernels[plan.tiling],
+    KN_LAUNCH_EARLY(kernels[plan.tiling],
                     kn_dim3(kn_at_most(job.count, kn_cuda_multiprocessors()), 1, 1),
-                    kn_dim3(kn_block_threads(s), 1, 1), kn_block_bytes(s), &job);
+                    kn_dim3(kn_block_threads(s), 1, 1), kn_block_bytes(s), job);
 }
 
 #else

@@ -44,9 +44,7 @@ static __host__ __device__ __forceinline__ int64_t row_blocks(const Leftovers *l
 }
 
 static __global__ void add_up(Leftovers left) {
-#ifdef __CUDA_ARCH_FEAT_SM90_ALL
     kn_await_earlier_kernels();
-#endif
     if (blockIdx.x < row_blocks(&left))
         add_up_rows(&left, (int64_t)blockIdx.x * THREADS + threadIdx.x);
     else
@@ -56,11 +54,7 @@ static __global__ void add_up(Leftovers left) {
 static void finish(Leftovers left) {
     int64_t items = left.slices ? left.t.m * left.t.n / 4 : 0;
     dim3 grid = kn_dim3(row_blocks(&left) + kn_parts(items, THREADS), 1, 1);
-#ifdef __CUDACC__
-    kn_launch_early((const void *)add_up, grid, kn_dim3(THREADS, 1, 1), 0, &left);
-#else
-    KN_LAUNCH(add_up, grid, kn_dim3(THREADS, 1, 1), left);
-#endif
+    KN_LAUNCH_EARLY(add_up, grid, kn_dim3(THREADS, 1, 1), 0, left);
 }
 
 static float *scratch(int64_t count) {
