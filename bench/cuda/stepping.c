@@ -14,8 +14,10 @@ typedef struct {
 static void forward_and_backward(void *context) {
     Pass *pass = context;
     KnScope scope = kn_scope_open();
-    if (pass->bfloat16)
+    if (pass->bfloat16) {
         kn_autocast(true);
+        kn_narrow_weights(kn_parameters(pass->model));
+    }
     kn_release(pass->loss);
     pass->loss = kn_retain(kn_cross_entropy(kn_forward(pass->model, pass->batch.x), pass->batch.y));
     kn_backward(pass->loss);

@@ -12,6 +12,10 @@ KnTensor *kn_narrowed(const KnTensor *t, bool keep) {
     kn_todo("kn_narrowed");
 }
 
+void kn_narrow_weights(KnTensors parameters) {
+    kn_todo("kn_narrow_weights");
+}
+
 // Exercise: mixed_products
 
 void kn_mixed_matmul_cuda(KnTensor *out, const KnTensor *a, const KnTensor *b, bool accumulate) {

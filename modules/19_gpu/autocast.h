@@ -32,6 +32,10 @@ bool kn_autocast(bool enabled);
 /// same view of the copy and launches nothing. It keeps at most one copy for each storage.
 KnTensor *kn_narrowed(const KnTensor *t, bool keep);
 
+/// With autocast on, keeps a copy of each of `parameters` that has two dimensions or more. A step
+/// that starts with this has its casts side by side, where batched.h makes one launch of them.
+void kn_narrow_weights(KnTensors parameters);
+
 // Exercise: mixed_products
 
 /// CUDA twins. With autocast on, they pass both factors through kn_narrowed, which keeps the weight

@@ -47,5 +47,5 @@
 // Mixed precision and graphs
 
 #include "autocast.h"
-#include "batched_adam.h"
+#include "batched.h"
 #include "cuda_graph.h"

@@ -65,6 +65,14 @@ KnTensor *kn_narrowed(const KnTensor *t, bool keep) {
     return view;
 }
 
+void kn_narrow_weights(KnTensors parameters) {
+    KnScope scope = kn_scope_open();
+    for (int i = 0; i < parameters.count && is_on(); i++)
+        if (parameters.at[i]->shape.ndim >= 2)
+            kn_narrowed(parameters.at[i], true);
+    kn_scope_close(scope);
+}
+
 static const KnTensor *factor(const KnTensor *t, bool keep) {
     return is_on() ? kn_narrowed(t, keep) : t;
 }

@@ -56,6 +56,21 @@ EXAMPLE(autocast, "a weight that has been written since is cast again") {
     kn_autocast(false);
 }
 
+EXAMPLE(autocast, "of a list of parameters, the matrices are cast ahead, if autocast is on") {
+    use_device(KN_CUDA);
+    KnTensor *weight = counting(KN_SHAPE(2, 2)), *bias = counting(KN_SHAPE(2));
+    KnTensor *head = counting(KN_SHAPE(1, 2));
+    for (int on = 0; on <= 1; on++) {
+        given("autocast is %s", on ? "on" : "off");
+        kn_autocast(on);
+        kn_narrow_weights(KN_TENSORS(weight, bias, head));
+        expect_int(casts_for(weight, false), !on);
+        expect_int(casts_for(bias, false), 1);
+        expect_int(casts_for(head, false), !on);
+    }
+    kn_autocast(false);
+}
+
 typedef struct {
     const KnTensor *wanted;
     bool is_read;

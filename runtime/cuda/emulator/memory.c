@@ -67,6 +67,7 @@ void *kn_backend_alloc(size_t bytes) {
 }
 
 void kn_backend_free(void *address) {
+    kn_cuda_flush(); // on a GPU, work that was put off may still use the block
     const KnRegion *found = kn_device_block_near((uintptr_t)address);
     kn_require(found && found->start == address, "device_free",
                "the address is not that of a live block on the cuda device");

@@ -50,8 +50,8 @@ EXAMPLE(batched_adam, "a second update of a parameter sees the first") {
     expect_same(cpu, gpu);
 }
 
-EXAMPLE(batched_adam, "49 parameters take two launches") {
-    enum { COUNT = KN_MOST_UPDATES + 1 };
+EXAMPLE(batched_adam, "45 parameters take two launches") {
+    enum { COUNT = KN_MOST_IN_BATCH + 1 };
     allow_seconds(10);
     Slot cpu[COUNT], gpu[COUNT];
     for (int i = 0; i < COUNT; i++)
@@ -81,5 +81,55 @@ SEEDED(batched_adam, "parameters of any sizes, rates and steps agree with the CP
     for (int i = 0; i < COUNT; i++) {
         expect_same(cpu[i], gpu[i]);
         emit("parameter", gpu[i].at[0]);
+    }
+}
+
+static KnTensor *narrow_room(KnShape shape) {
+    return kn_empty(shape, KN_BFLOAT16, KN_CUDA);
+}
+
+EXAMPLE(batched_cast, "two casts share a launch, and 257 becomes 256") {
+    use_device(KN_CUDA);
+    KnTensor *x = shown("x", floats(KN_SHAPE(2), 257, -3)), *y = shown("y", scalar(0.5));
+    KnTensor *from_x = narrow_room(x->shape), *from_y = narrow_room(y->shape);
+    int64_t before = kn_cuda_stalls().launches;
+    kn_batched_cast_cuda(from_x, x);
+    kn_batched_cast_cuda(from_y, y);
+    kn_cuda_synchronize();
+    expect_int(kn_cuda_stalls().launches - before, 1);
+    expect_tensor(widened(from_x), floats(KN_SHAPE(2), 256, -3));
+    expect_tensor(widened(from_y), y);
+}
+
+EXAMPLE(batched_cast, "a cast waits for an update of its weight") {
+    Slot cpu = draw_slot(3), gpu = on_gpu(cpu);
+    KnTensor *out = narrow_room(KN_SHAPE(3));
+    int64_t before = kn_cuda_stalls().launches;
+    update_both(cpu, gpu, 0.5, 1);
+    kn_batched_cast_cuda(out, gpu.at[0]);
+    kn_cuda_synchronize();
+    hint("updates-collide");
+    expect_int(kn_cuda_stalls().launches - before, 2);
+    expect_tensor_within(widened(out), widened(bf16_on_gpu(gpu.at[0])), EXACT);
+}
+
+SEEDED(batched_cast, "casts of any layouts and types agree with the plain twin's") {
+    use_device(KN_CUDA);
+    allow_seconds(5);
+    KnTensor *x[3], *out[3];
+    for (int i = 0; i < 3; i++) {
+        KnShape shape = draw_rows_of(draw_length(1300));
+        x[i] = draw_tensor(.shape = shape, .layout = draw_bool() ? ROW_MAJOR : ANY_LAYOUT);
+        x[i] = draw_int(0, 3) ? shown("x", x[i]) : bf16_on_gpu(x[i]);
+        out[i] = draw_int(0, 3) ? narrow_room(shape) : kn_empty(shape, KN_FLOAT32, KN_CUDA);
+        if (shape.ndim == 2 && draw_bool())
+            out[i] = kn_raw_transpose(narrow_room(KN_SHAPE(shape.size[1], shape.size[0])), 0, 1);
+    }
+    for (int i = 0; i < 3; i++)
+        kn_batched_cast_cuda(out[i], x[i]);
+    for (int i = 0; i < 3; i++) {
+        KnTensor *wanted = kn_empty_like(out[i]);
+        kn_cast_cuda(wanted, x[i]);
+        expect_tensor_within(emit("out", widened(out[i])), widened(wanted), EXACT);
     }
 }
