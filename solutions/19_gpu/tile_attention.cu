@@ -47,16 +47,17 @@ KN_HOST_DEVICE uint32_t kn_visible_bits(KnBand band, int row, int column) {
 KN_HOST_DEVICE uint32_t kn_kept_bits(KnRandom random, uint32_t threshold, int64_t first, int down,
                                      int across) {
     uint64_t state = kn_random_state(random, first);
-    uint64_t right = KN_RANDOM_STEP * (uint64_t)across, below = KN_RANDOM_STEP * 8 * (uint64_t)down;
+    uint64_t right = KN_RANDOM_STEP * (uint64_t)across, below = KN_RANDOM_STEP * (uint64_t)down;
     uint32_t bits = 0;
     KN_ROLLED
-    for (int i = 0; i < KN_LANE_SUMS; i += 4, state += 8 * right) {
-        uint64_t states[] = {state, state + right, state + below, state + below + right};
-        bits >>= 4;
+    for (int i = 0; i < KN_LANE_SUMS; i += 8, state += 16 * right) {
+        bits >>= 8;
         KN_UNROLLED
-        for (int e = 0; e < 4; e++)
-            if ((uint32_t)(kn_random_mix(states[e]) >> 40) >= threshold)
-                bits |= 1U << (28 + e);
+        for (int e = 0; e < 8; e++) {
+            uint64_t draw = kn_random_mix(state + kn_sum_row(e) * below + kn_sum_column(e) * right);
+            if ((uint32_t)(draw >> 40) >= threshold)
+                bits |= 1U << (24 + e);
+        }
     }
     return bits;
 }
