@@ -1,5 +1,8 @@
+#include <time.h>
+
 #include "costs.h"
 #include "data.h"
+#include "option.h"
 
 // Noise with the shape of Fashion-MNIST: the work does not depend on what the pictures show.
 static KnDataset *pictures(void) {
@@ -19,6 +22,53 @@ static void measure_batches(const char *label, KnDataset *dataset, KnTransforms 
     MEASURE(label, while (!kn_next_batch(loader, &batch)){});
 }
 
+typedef struct {
+    KnDataset base;
+    const KnDataset *source; // borrowed
+} SlowDisk;
+
+static KnBatch fetch_slowly(const KnDataset *dataset, const KnTensor *indices, KnRandom random) {
+    nanosleep(&(struct timespec){.tv_nsec = 500000}, NULL);
+    return kn_fetch(((const SlowDisk *)dataset)->source, indices, random);
+}
+
+static KnDataset *on_slow_disk(const KnDataset *source) {
+    SlowDisk *disk = kn_object_new(sizeof *disk, NULL);
+    disk->base.length = source->length;
+    disk->base.fetch = fetch_slowly;
+    disk->source = source;
+    return &disk->base;
+}
+
+// One layer's product stands for the training.
+static void take_step(KnLoader *loader, const KnTensor *weights) {
+    KnBatch batch;
+    while (!kn_next_batch(loader, &batch)) {
+    }
+    kn_raw_matmul(kn_raw_reshape(batch.x, KN_SHAPE(128, -1)), weights);
+}
+
+// Twenty steps at a time, so that a full queue cannot pass for speed.
+static void measure_steps(const char *label, KnDataset *dataset) {
+    KnScope scope = kn_scope_open();
+    KnLoaderOptions options = {.batch_size = 128, .shuffle = true, .drop_last = true};
+    KnLoader *loader = kn_loader(dataset, options);
+    KnTensor *weights = kn_ones(KN_SHAPE(784, 64));
+    for (int prefetching = 0; prefetching < 2; prefetching++) {
+        if (prefetching)
+            kn_prefetch(loader, 2);
+        const char *line =
+            kn_scope_format("20 steps, %s%s", label, prefetching ? ", prefetched" : "");
+        MEASURE(
+            line, for (int i = 0; i < 20; i++) {
+                KnScope step = kn_scope_open();
+                take_step(loader, weights);
+                kn_scope_close(step);
+            });
+    }
+    kn_scope_close(scope);
+}
+
 int main(void) {
     KnDataset *dataset = pictures();
     KnChannelStats stats = kn_channel_stats(dataset);
@@ -27,6 +77,10 @@ int main(void) {
     MEASURE("channel statistics", kn_channel_stats(dataset));
     measure_batches("a batch of 128", dataset, (KnTransforms){0});
     measure_batches("normalised", dataset, (KnTransforms){.normalize = stats});
-    measure_batches("cropped, flipped, normalised", dataset,
-                    (KnTransforms){.crop_padding = 2, .flip = true, .normalize = stats});
+    KnTransforms all = {.crop_padding = 2, .flip = true, .normalize = stats};
+    measure_batches("cropped, flipped, normalised", dataset, all);
+    if (!kn_option_number("STRETCH", 0, 0, 1))
+        return 0;
+    measure_steps("from memory", kn_transformed(dataset, all));
+    measure_steps("from a slow disk", kn_transformed(on_slow_disk(dataset), all));
 }

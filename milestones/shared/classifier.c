@@ -77,10 +77,44 @@ static void plot_curves(const char *name, const History *h) {
                                .x_label = "epoch", .series = &accuracy, .n_series = 1});
 }
 
+static int prefetch_depth(void) {
+    int depth = (int)kn_option_number("PREFETCH", 0, 0, 64);
+    kn_require(!depth || kn_option_number("STRETCH", 0, 0, 1), "PREFETCH",
+               "it needs module 08's stretch exercises: add STRETCH=1, or SRC=solutions");
+    return depth;
+}
+
+// At any moment the thread's queue may be empty or full. It may also hold a batch in the making,
+// with its temporaries, and an epoch's order.
+static int64_t memory_slack(const Classifier *c) {
+    int64_t examples = count_of(c->task.train), depth = prefetch_depth();
+    int64_t batch_bytes = c->batch_size * (4 * kn_numel(c->task.train.x->shape) / examples + 8);
+    return MEMORY_SLACK + (depth ? (depth + 4) * (batch_bytes + 1024) + 8 * examples : 0);
+}
+
+static bool wants_psgd(void) {
+    const char *name = kn_option("OPTIMIZER", "adamw");
+    bool psgd = strcmp(name, "psgd") == 0;
+    kn_require(psgd || strcmp(name, "adamw") == 0, "OPTIMIZER", "got %s, expected adamw or psgd",
+               name);
+    kn_require(!psgd || kn_option_number("STRETCH", 0, 0, 1), "OPTIMIZER",
+               "psgd needs module 07's stretch exercises: add STRETCH=1, or SRC=solutions");
+    return psgd;
+}
+
+// All of PSGD's steps are about as long as the rate, where most of Adam's are shorter.
+static KnOptimizer *optimizer_for(const Classifier *c) {
+    KnTensors parameters = kn_parameters(c->model);
+    return wants_psgd() ? kn_psgd(parameters, c->lr / 2, KN_PSGD_DEFAULTS)
+                        : kn_adamw(parameters, c->lr, KN_ADAMW_DEFAULTS);
+}
+
 static const char *checkpoint_path(const Classifier *c, int64_t epochs) {
     const KnArray *x = c->task.train.x, *y = c->task.train.y;
     KnBytes data[] = {{x->data, x->bytes}, {y->data, y->bytes}};
-    return unfinished_path(c->name, kn_scope_format("%lld", (long long)epochs), data, 2);
+    const char *settings =
+        kn_scope_format("%lld%s", (long long)epochs, wants_psgd() ? " psgd" : "");
+    return unfinished_path(c->name, settings, data, 2);
 }
 
 static KnTrainer *make_trainer(const Classifier *c, KnDataset *train, History *history) {
@@ -88,6 +122,8 @@ static KnTrainer *make_trainer(const Classifier *c, KnDataset *train, History *h
     KnLoader *loader = kn_loader(
         train,
         (KnLoaderOptions){.batch_size = c->batch_size, .shuffle = true, .seed = kn_option_seed()});
+    if (prefetch_depth())
+        kn_prefetch(loader, prefetch_depth());
     double **curves[] = {&history->epochs, &history->train_loss, &history->test_loss,
                          &history->test_accuracy};
     for (int i = 0; i < 4; i++)
@@ -95,7 +131,7 @@ static KnTrainer *make_trainer(const Classifier *c, KnDataset *train, History *h
     KnSchedule cosine = {.total_steps = epochs * kn_loader_length(loader)};
     return kn_trainer((KnTrainerOptions){
         .model = c->model,
-        .optimizer = kn_adamw(kn_parameters(c->model), c->lr, KN_ADAMW_DEFAULTS),
+        .optimizer = optimizer_for(c),
         .loader = loader,
         .recipe = {.loss = kn_cross_entropy, .schedule = cosine},
         .epochs = epochs,
@@ -158,7 +194,7 @@ Result run_classifier(Classifier c) {
     fit(c.name, make_trainer(&c, kn_transformed(train, standard), &history), &history);
     plot_curves(c.name, &history);
     return (Result){review_guesses(c.name, c.task, test_logits(&c, history.test)),
-                    history.last_live <= history.first_live + MEMORY_SLACK};
+                    history.last_live <= history.first_live + memory_slack(&c)};
 }
 
 int gate_on_accuracy(Result result, double least) {

@@ -113,3 +113,5 @@ KnOptimizer *kn_adamw(KnTensors parameters, double lr, KnAdamOptions options);
 #include "clip.h"
 
 #include "schedule.h"
+
+#include "psgd.h"

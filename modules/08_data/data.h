@@ -20,3 +20,5 @@
 #include "transforms.h"
 
 #include "files.h"
+
+#include "prefetch.h"

@@ -27,12 +27,21 @@ typedef struct {
     int64_t epoch, batch;
 } KnPosition;
 
+typedef struct KnPrefetcher KnPrefetcher;
+
+/// A counted object that has batches ready before they are asked for. prefetch.h makes one.
+struct KnPrefetcher {
+    KnObject object;
+    KnBatch (*take)(KnPrefetcher *self, KnPosition position); ///< stands in for kn_batch_at
+};
+
 /// A counted object, for one thread at a time. Any number of loaders may share a dataset.
 typedef struct {
     KnObject object;
-    KnDataset *dataset;      ///< retained
-    KnLoaderOptions options; ///< as they were passed, but batch_size is at least 1
-    KnPosition position;     ///< of the next batch: all that a checkpoint has to save
+    KnDataset *dataset;       ///< retained
+    KnLoaderOptions options;  ///< as they were passed, but batch_size is at least 1
+    KnPosition position;      ///< of the next batch: all that a checkpoint has to save
+    KnPrefetcher *prefetcher; ///< NULL at first; retained, so the destructor releases it
 
     // For your functions to use as they see fit, to save shuffling again for every batch.
     KnTensor *order;
@@ -66,7 +75,8 @@ KnBatch kn_batch_at(KnLoader *loader, KnPosition position);
 
 // Exercise: resume
 
-/// Sets `*batch` to the batch at loader->position, adds 1 to position.batch and returns true.
+/// Sets `*batch` to the batch at loader->position, adds 1 to position.batch and returns true. The
+/// batch comes from the loader's prefetcher if it has one, and otherwise from kn_batch_at.
 ///
 /// If the epoch has none left, it moves to batch 0 of the next epoch and returns false.
 /// It then leaves `*batch` alone.

@@ -18,7 +18,7 @@
 ///
 ///   - `share` is 0 or more. A rank with a share of 0 adds nothing, even if it has NaNs, and nor
 ///     does a `grad` that is NULL. A parameter to which no rank adds keeps the `grad` that it has.
-///   - A parameter that does not require a gradient is left alone, and takes no room in a message.
+///   - A parameter that does not require a gradient is left alone, and its elements are not sent.
 ///   - The parameters are as kn_check_parameter wants them, each on any device, and still are
 ///     afterwards. Their gradients may be replaced, by views of one storage.
 ///

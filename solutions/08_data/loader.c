@@ -4,6 +4,7 @@ static void destroy_loader(void *object) {
     KnLoader *loader = object;
     kn_release(loader->dataset);
     kn_release(loader->order);
+    kn_release(loader->prefetcher);
 }
 
 KnLoader *kn_loader(KnDataset *dataset, KnLoaderOptions options) {
@@ -67,7 +68,8 @@ bool kn_next_batch(KnLoader *loader, KnBatch *batch) {
         loader->position = (KnPosition){.epoch = loader->position.epoch + 1};
         return false;
     }
-    *batch = kn_batch_at(loader, loader->position);
+    KnPrefetcher *ahead = loader->prefetcher;
+    *batch = ahead ? ahead->take(ahead, loader->position) : kn_batch_at(loader, loader->position);
     loader->position.batch++;
     return true;
 }

@@ -131,4 +131,26 @@ test_python_opens_a_checkpoint_and_finds_a_trained_model() {
     expect_success
 }
 
+test_a_classifier_trains_with_psgd() {
+    run make milestone NAME=digits SRC=solutions OUT="$scratch" EPOCHS=8 OPTIMIZER=psgd
+    expect_success
+    grep -q 'optimizer.0.left' "$scratch/digits/model.safetensors" || fail 'it has no factors'
+    run make milestone NAME=digits SRC=solutions OUT="$scratch" OPTIMIZER=psgd STRETCH=0
+    expect_failure
+    expect_output 'add STRETCH=1'
+    run make milestone NAME=digits SRC=solutions OUT="$scratch" OPTIMIZER=lion
+    expect_failure
+    expect_output 'expected adamw or psgd'
+}
+
+test_prefetching_changes_no_bit_of_the_model() {
+    run make milestone NAME=digits SRC=solutions OUT="$scratch/plain" EPOCHS=8
+    run make milestone NAME=digits SRC=solutions OUT="$scratch/ahead" EPOCHS=8 PREFETCH=8
+    expect_success
+    cmp "$scratch/plain/digits/model.safetensors" "$scratch/ahead/digits/model.safetensors"
+    run make milestone NAME=digits SRC=solutions OUT="$scratch" PREFETCH=2 STRETCH=0
+    expect_failure
+    expect_output 'add STRETCH=1'
+}
+
 run_tests

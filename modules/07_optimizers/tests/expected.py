@@ -1,4 +1,6 @@
-"""PyTorch's results for module 07."""
+"""PyTorch's results for module 07. It has no PSGD, so that is stated here with dense matrices."""
+
+import math
 
 import torch
 from torch.optim.lr_scheduler import CosineAnnealingLR, LinearLR, SequentialLR
@@ -57,5 +59,95 @@ for warmup, total, floor in [(0, 5, 0), (2, 7, 0), (4, 12, 0.1)]:
         schedule.step()
     out = torch.tensor(factors)
     add("schedule", warmup_steps=warmup, total_steps=total, min_factor=floor, out=out)
+
+
+def dense(q):
+    return q.diag() if q.ndim == 1 else q
+
+
+def rms(x):
+    return x.square().mean().sqrt()
+
+
+def factor(n, diagonal):
+    entries = rand(n, low=0.75, high=1.5).detach()
+    return entries if diagonal else entries.diag() + rand(n, n, low=-0.5, high=0.5).detach().triu(1)
+
+
+def preconditioned(left, right, g):
+    q = torch.kron(dense(left), dense(right))
+    return (q.T @ q @ g.flatten()).view_as(g)
+
+
+def fitted(left, right, g, noise, rate):
+    """The slope of the criterion, for a change of Q to (I + E) Q, is left to autograd."""
+    steps = [torch.zeros(len(q), len(q), requires_grad=True) for q in (left, right)]
+    whole = torch.kron(
+        *(dense(q) + e @ dense(q) for q, e in zip((left, right), steps, strict=True))
+    )
+    a, b = whole @ g.flatten(), torch.linalg.solve(whole.T, noise.flatten())
+    slopes = torch.autograd.grad((a @ a + b @ b) / 2, steps)
+    both = [x.detach().view_as(g) for x in (a, b)]
+    sums = sum(x @ x.T for x in both), sum(x.T @ x for x in both)
+    new = []
+    for q, slope, total in zip((left, right), slopes, sums, strict=True):
+        if q.ndim == 1:
+            new.append(q - rate / total.diag().max() * slope.diag() * q)
+        else:
+            new.append(q - rate / total.norm(dim=1).max() * slope.triu() @ q)
+    excess = (rms(new[0]) / rms(new[1])).sqrt()
+    return new[0] / excess, new[1] * excess
+
+
+def normal(seed, i):
+    """kn_random_normal, from runtime/random.h."""
+
+    def mix(x):
+        for shift, odd in [(30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)]:
+            x = (x ^ x >> shift) * odd % 2**64
+        return x ^ x >> 31
+
+    high, low = divmod(mix((mix(seed) + (i + 1) * 0x9E3779B97F4A7C15) % 2**64), 2**32)
+    return math.sqrt(-2 * math.log((high + 1) / 2**32)) * math.cos(math.tau * low / 2**32)
+
+
+def psgd(w, grads, lr, momentum, weight_decay, fit_rate, damping, eps, max_size):
+    shape = (len(w) if w.ndim else 1, -1)
+    start = (rms(grads[0]) + eps) ** -0.25
+    left, right = (
+        start * (torch.ones if n > max_size else torch.eye)(n) for n in w.view(shape).shape
+    )
+    m = 0
+    for step, g in enumerate((grad.view(shape) for grad in grads), 1):
+        noise = torch.tensor([normal(step, i) for i in range(g.numel())]).view_as(g)
+        left, right = fitted(left, right, g + (damping * rms(g) + eps) * noise, noise, fit_rate)
+        m = momentum * m + (1 - momentum) * g
+        u = preconditioned(left, right, m / (1 - momentum**step))
+        w = w * (1 - lr * weight_decay) - lr * u.view_as(w) / max(1, rms(u))
+        yield w
+
+
+for n, k in [(2, 1), (4, 3)]:
+    q, x = factor(n, False), rand(n, k).detach()
+    add("factors", q=q, x=x, out=torch.linalg.solve_triangular(q.T, x, upper=False))
+
+for rows, columns, *diagonal in [(2, 2, False, False), (3, 2, True, False), (2, 4, False, True)]:
+    left, right = factor(rows, diagonal[0]), factor(columns, diagonal[1])
+    g, noise = rand(2, rows, columns).detach()
+    add("precondition", left=left, right=right, g=g, out=preconditioned(left, right, g))
+    out = dict(zip(("out_left", "out_right"), fitted(left, right, g, noise, 0.5), strict=True))
+    add("whiten", rate=0.5, left=left, right=right, g=g, noise=noise, **out)
+
+PSGD = {"momentum": 0.9, "weight_decay": 0, "fit_rate": 0.1, "damping": 1e-3, "eps": 1e-8}
+for shape, changes in [
+    ((), {}),
+    ((3,), {"momentum": 0, "damping": 0}),
+    ((2, 3), {"weight_decay": 0.5, "damping": 0.5, "eps": 0.25, "fit_rate": 0.5}),
+    ((2, 2, 2), {"max_size": 3}),
+]:
+    options = {"lr": 0.1, **PSGD, "max_size": 256, **changes}
+    weights, grads = rand(*shape).detach(), rand(4, *shape).detach()
+    out = torch.stack(list(psgd(weights, grads, **options)))
+    add("psgd", **options, weights=weights, grads=grads, out=out)
 
 save(__file__)

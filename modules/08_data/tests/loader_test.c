@@ -62,6 +62,16 @@ TORCH(loader, "loader", "the length is DataLoader's") {
     expect_int(kn_loader_length(loader), torch_int("out"));
 }
 
+EXAMPLE(loader, "a loader lets go of its prefetcher") {
+    KnPrefetcher *prefetcher = kn_object_new(sizeof *prefetcher, NULL);
+    KnScope scope = kn_scope_open();
+    given("a loader is given a prefetcher, and then it is freed");
+    kn_loader(numbered(3), (KnLoaderOptions){0})->prefetcher = kn_retain(prefetcher);
+    hint("prefetcher-ignored");
+    kn_scope_close(scope);
+    expect_int(kn_references(prefetcher), 1);
+}
+
 SEEDED(loader, "an epoch has just enough batches") {
     KnLoader *loader = draw_loader();
     int64_t size = loader->options.batch_size, length = kn_loader_length(loader);
@@ -268,6 +278,25 @@ EXAMPLE(resume, "seeking a position that no loader reaches fails") {
     expect_failure(kn_loader_seek(loader, (KnPosition){0, 3}), "");
     expect_failure(kn_loader_seek(loader, (KnPosition){0, -1}), "");
     expect_failure(kn_loader_seek(loader, (KnPosition){-1, 0}), "");
+}
+
+static KnBatch take_position(KnPrefetcher *self, KnPosition position) {
+    (void)self;
+    return (KnBatch){scalar((double)position.epoch), scalar((double)position.batch)};
+}
+
+EXAMPLE(resume, "a loader that has a prefetcher asks it for the next batch") {
+    KnLoader *loader = kn_loader(numbered(9), (KnLoaderOptions){0});
+    loader->prefetcher = kn_retain(kn_object_new(sizeof *loader->prefetcher, NULL));
+    loader->prefetcher->take = take_position;
+    loader->position = (KnPosition){2, 5};
+    given("the position is (2, 5), and the prefetcher's batch is those two numbers");
+    hint("prefetcher-ignored");
+    KnBatch batch;
+    expect_bool(kn_next_batch(loader, &batch), true);
+    expect_tensor(batch.x, scalar(2));
+    expect_tensor(batch.y, scalar(5));
+    expect_int(loader->position.batch, 6);
 }
 
 SEEDED(resume, "a new loader at a saved position carries on with the same bits") {
