@@ -8,6 +8,7 @@
 CC=${CC:-cc}
 REQUIRED='compiler binutils pkg-config check jansson zlib libcsv pcre2'
 WANTED='sanitizers gnuplot curl'
+FOR_CLASS='libarchive libyaml utf8proc'
 FOR_LINT='clang-format clang-tidy shellcheck python'
 SANITIZE='-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -DKN_SANITIZE'
 
@@ -76,6 +77,9 @@ have() {
     graphviz) found dot ;;
     mpi) found mpirun && links_library ompi-c mpi.h 'MPI_Finalize()' ;;
     bubblewrap) found bwrap ;;
+    libarchive) links_library libarchive archive.h '!archive_version_number()' ;;
+    libyaml) links_library yaml-0.1 yaml.h '!yaml_get_version_string()' ;;
+    utf8proc) links_library libutf8proc utf8proc.h '!utf8proc_version()' ;;
     cuda) found nvcc ;;
     gpu) [ "$(gpu_capability)" -ge 75 ] 2>/dev/null ;;
     fashion-mnist) "$(dirname "$0")/fetch-fashion-mnist" --offline >/dev/null 2>&1 ;;
@@ -104,6 +108,9 @@ describe() {
     sanitizers) cost='memory errors can go unnoticed' && describe_sanitizers ;;
     openmp) title=OpenMP cost='kernels use one core' apt=libgomp1 dnf=libgomp brew='' ;;
     gnuplot) apt=gnuplot-nox cost='no curves are drawn and no pictures are saved' ;;
+    libarchive) apt=libarchive-dev dnf=libarchive-devel ;;
+    libyaml) apt=libyaml-dev dnf=libyaml-devel ;;
+    utf8proc) apt=libutf8proc-dev dnf=utf8proc-devel ;;
     bubblewrap) cost='an instructor cannot mark submissions in a sandbox' brew='' ;;
     zip) cost='make submit and make autograder cannot pack their files' ;;
     curl) cost='data sets cannot be downloaded' ;;
@@ -124,6 +131,7 @@ describe() {
     shellcheck) dnf=ShellCheck ;;
     python) title='python3 with venv' apt='python3 python3-venv' dnf=python3 ;;
     esac
+    case " $FOR_CLASS " in *" $1 "*) cost='make grade cannot run' ;; esac
     case " $FOR_LINT " in *" $1 "*) cost='make lint cannot run' ;; esac
     describe_for_clang "$1"
 }

@@ -76,15 +76,19 @@ static int control_size(const unsigned char *c) {
     return c[0] < ' ';
 }
 
-const char *shown(const char *name) {
-    const char *from = printable(name, strlen(name));
+const char *without_controls(const char *line) {
+    const char *from = printable(line, strlen(line));
     char *text = kn_alloc_zeroed(strlen(from) + 1);
     for (char *to = text; *from; to++) {
         int size = control_size((const unsigned char *)from);
-        *to = (char)(size ? '?' : *from);
+        *to = (char)(*from == '\t' ? ' ' : size ? '?' : *from);
         from += size ? size : 1;
     }
-    return shortened(text, LONGEST_SHOWN);
+    return text;
+}
+
+const char *shown(const char *name) {
+    return shortened(without_controls(name), LONGEST_SHOWN);
 }
 
 static bool is_litter(Strings parts) {

@@ -62,7 +62,10 @@ const char *why_unreadable(Item item);
 /// The parts of a name, between its slashes.
 Strings parts_of(const char *name);
 
-/// A name as one line of valid UTF-8 that cannot steer a terminal or reverse the text after it.
+/// One line of valid UTF-8 that cannot steer a terminal or reverse the text after it.
+const char *without_controls(const char *line);
+
+/// Likewise for a name, which is also cut if it is very long.
 const char *shown(const char *name);
 
 /// The path of a file's text as UTF-8, if it starts as UTF-16 does. Otherwise `path` itself.

@@ -178,14 +178,15 @@ static uint64_t hash_files(uint64_t hash, Strings paths) {
     return hash;
 }
 
-uint64_t marker_fingerprint(const Marker *marker) {
-    const Assignment *assignment = marker->assignment;
-    uint64_t hash = hash_text(marker->sandbox.kind, course_file_text(assignment, false));
+uint64_t marking_fingerprint(const Assignment *assignment) {
+    uint64_t hash = hash_text(0, kn_option("SANDBOX", "bubblewrap"));
+    hash = hash_text(hash, course_file_text(assignment, false));
     hash = hash_text(hash_text(hash, kn_option("COMPILER_ID", "")), kn_option("CHECK_FLAGS", ""));
     hash = hash_files(hash_files(hash, files_below("grader")), files_below("runtime"));
     for (const Module *module = NULL; (module = next_module(assignment->modules, module));) {
         hash = hash_files(hash, assignment->extra_tests[module->number]);
         for (const Module *below = NULL; (below = next_module(module->stack, below));) {
+            hash = hash_text(hash, read_text(module_file(below, "module.json")));
             hash = hash_files(hash, find_files(module_file(below, "*.h")));
             hash = hash_files(hash, files_below(module_file(below, "tests")));
             hash = hash_files(hash, find_files(source_file(SOLUTIONS, below, "*.c*")));

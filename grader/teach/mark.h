@@ -47,4 +47,4 @@ bool mark_command(void);
 
 /// Changes with anything but the submission that could change a result: the course file, the seed,
 /// the tests, the reference, the compiler. For telling whether a stored result still holds.
-uint64_t marker_fingerprint(const Marker *marker);
+uint64_t marking_fingerprint(const Assignment *assignment);

@@ -1,4 +1,5 @@
-/// The state that the CSV reader's steps share. Private to it: use csv.h.
+/// The state that the CSV reader's steps share. Use csv.h; only the roster of `make grade`,
+/// which is not a table of numbers, takes the first step alone.
 ///
 ///     csv_split.c     bytes to rows of cells
 ///     csv_layout.c    which rows are the table, and whether the first is a header
