@@ -115,11 +115,11 @@ static bool could_be(const char *name, const char *wanted) {
            (!module || strcmp(module, folder_of(wanted)) == 0);
 }
 
-static Strings roles_of(const Taking *taking, const char *name) {
+static Strings roles_of(const char *name, Strings files) {
     Strings roles = {0};
-    for (int i = 0; i < taking->wanted.count; i++)
-        if (could_be(name, taking->wanted.at[i]))
-            push(&roles, taking->wanted.at[i]);
+    for (int i = 0; i < files.count; i++)
+        if (could_be(name, files.at[i]))
+            push(&roles, files.at[i]);
     return roles;
 }
 
@@ -176,7 +176,7 @@ static const char *agree(const Taking *taking, Items candidates, const char *wan
     for (int i = 0; i < candidates.count; i++) {
         const char *name = shown(candidates.at[i].name), *flaw;
         const char *next = text_of_source(candidates.at[i], &flaw);
-        Strings roles = roles_of(taking, candidates.at[i].name);
+        Strings roles = roles_of(candidates.at[i].name, taking->wanted);
         if (!next)
             return kn_format("%s %s.", name, flaw);
         if (roles.count > 1)
@@ -200,16 +200,15 @@ static void take_file(Taking *taking, const char *wanted, const char *folder) {
         taking->upload.missing++;
 }
 
-// The work may be in one of these, under a name of the student's own.
+// The sources that no module has. The work may be in one, under a name of the student's own.
 static Strings strays_of(const Taking *taking) {
-    Strings strays = {0};
-    for (int i = 0; i < taking->sources.count; i++) {
-        const char *name = taking->sources.at[i].name, *module = module_around(name);
-        bool is_the_courses =
-            module && file_exists(kn_format("modules/%s/%s", module, file_name(name)));
-        if (!is_the_courses && roles_of(taking, name).count == 0)
-            push(&strays, name);
-    }
+    Strings strays = {0}, known = find_files("modules/*/*.c*");
+    for (int i = 0; i < known.count; i++)
+        known.at[i] += strlen("modules/");
+    push_all(&known, taking->wanted);
+    for (int i = 0; i < taking->sources.count; i++)
+        if (roles_of(taking->sources.at[i].name, known).count == 0)
+            push(&strays, taking->sources.at[i].name);
     return strays;
 }
 

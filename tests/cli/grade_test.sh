@@ -53,7 +53,7 @@ test_work_is_found_however_it_was_saved() {
     hand_in 'renamed/' && mv "$in/renamed/clip.c" "$in/renamed/Clip (1).c.txt"
     hand_in 'copies/' && hand_in 'copies/backup/'
     hand_in 'whole/kindling/modules/07_optimizers/'
-    for other in solutions/07_optimizers .kindling/07_optimizers modules/06_losses runtime; do
+    for other in solutions/07_optimizers .kindling/07_optimizers modules/07_optimizers/tests runtime; do
         mkdir -p "$in/whole/kindling/$other" && echo other >"$in/whole/kindling/$other/clip.c"
     done
     hand_in 'notepad/'
@@ -75,6 +75,7 @@ test_what_is_unclear_gets_no_mark() {
     hand_in 'linked/' && ln -sf "$work/07_optimizers/clip.c" "$in/linked/clip.c"
     hand_in 'binary/' && printf 'a\0b' >"$in/binary/clip.c"
     hand_in 'extra/' && : >"$in/extra/clip_final.c"
+    mkdir "$in/extra/06_losses" && : >"$in/extra/06_losses/clip.c"
     ln -s "$work" "$in/shortcut"
     mkdir "$in/empty" && : >"$in/essay.pdf"
     grade_class
@@ -86,7 +87,7 @@ test_what_is_unclear_gets_no_mark() {
     expect_in feedback/linked.txt 'clip.c is a link'
     expect_in feedback/shortcut.txt 'is a link'
     expect_row 'extra,,100,100,check,'
-    expect_output 'clip_final.c'
+    expect_in details.csv 'such a name: 06_losses/clip.c, clip_final.c.'
 }
 
 test_archives_stay_in_bounds() {
