@@ -16,6 +16,14 @@ EXAMPLE(windows, "each target is the token after its input") {
     expect_tensor(batch.y, ints(KN_SHAPE(2, 3), 11, 12, 13, 13, 14, 15));
 }
 
+EXAMPLE(windows, "a window may be one token, and the last may just fit") {
+    KnTensor *ids = shown("ids", ints(KN_SHAPE(4), 10, 11, 12, 13));
+    given("length = 1, step = 2");
+    KnBatch batch = everything_in(kn_text_windows(ids, 1, 2));
+    expect_tensor(batch.x, ints(KN_SHAPE(2, 1), 10, 12));
+    expect_tensor(batch.y, ints(KN_SHAPE(2, 1), 11, 13));
+}
+
 EXAMPLE(windows, "the text is not copied, and outlives its scope") {
     given("a text of 5,000 tokens, length = 8, step = 1");
     KnScope scope = kn_scope_open();

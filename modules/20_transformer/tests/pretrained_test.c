@@ -138,9 +138,14 @@ EXAMPLE(check, "what transformers saved is accepted") {
 EXAMPLE(check, "a tensor that nothing uses is refused, unless it is a spare one") {
     KnModelFolder folder = saved("gpt2");
     expect_text(refusal(changed(folder, "transformer.h.0.attn.bias", bools(KN_SHAPE(1), 1))), "");
-    given("config.json then says that there is 1 layer, and the file has 2");
-    folder.config.layers = 1;
     hint("extra-tensors-ignored");
+    forget_given();
+    expect_mention(refusal(changed(folder, "adapter.weight", scalar(1))), "adapter.weight");
+    forget_given();
+    expect_mention(refusal(changed(folder, "value.weight", scalar(1))), "value.weight");
+    forget_given();
+    given("config.json says that there is 1 layer, and the file has 2");
+    folder.config.layers = 1;
     expect_mention(refusal(folder), "h.1.");
 }
 
