@@ -2,6 +2,7 @@
 
 #include "attention.h"
 #include "costs.h"
+#include "option.h"
 
 typedef KnTensor *Attention(KnTensor *q, KnTensor *k, KnTensor *v, KnTensor *mask,
                             KnAttentionOptions options);

@@ -35,7 +35,7 @@
 
 #include "latent.h"
 
-#include "sparse.h"
+#include "block_sparse.h"
 
 #include "delta_rule.h"
 

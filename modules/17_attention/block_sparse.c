@@ -1,6 +1,6 @@
-// Yours to write. sparse.h says what each function must do,
+// Yours to write. block_sparse.h says what each function must do,
 // and `make check MODULE=17` grades them.
-#include "sparse.h"
+#include "block_sparse.h"
 
 // Exercise: pattern
 

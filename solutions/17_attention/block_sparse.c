@@ -1,4 +1,4 @@
-#include "sparse.h"
+#include "block_sparse.h"
 
 enum { TOKENS = 2 }; // the dimension along which tokens lie
 
