@@ -85,6 +85,14 @@ static void launch_in_two(const KnWaiting *w) {
     kn_scope_close(scope);
 }
 
+// Two products that each fill the card for 20 µs or more are slower side by side than in turn. So
+// all such claim to write one byte, and a graph keeps them in order.
+static void keep_large_ones_apart(const KnTile *t) {
+    static char card;
+    if ((double)t->m * (double)t->n * (double)t->k >= 0x1p33)
+        kn_cuda_touch_bytes(&card, sizeof card, true);
+}
+
 static void launch(const KnWaiting *w) {
     bool elementwise = w->kind != KN_NO_EPILOGUE && w->kind != KN_THEN_ROW_SUMS;
     bool unread = elementwise && kn_is_unread(w);
@@ -94,6 +102,7 @@ static void launch(const KnWaiting *w) {
     for (int i = 0; i < 4; i++)
         kn_cuda_touch(inputs[i], false);
     KnTile t = product_of(w);
+    keep_large_ones_apart(&t);
     KnEpilogue epilogue = {w->kind, kn_floats(w->out).data, kn_floats(w->other).data, !unread,
                            false};
     if (w->other && !unread)

@@ -18,7 +18,7 @@ static __device__ __forceinline__ void add_up_rows(const Leftovers *left, int64_
     int64_t row = item / KN_WARP * 8 + item % 8;
     float sum = 0;
 #pragma unroll 8
-    for (int part = item % KN_WARP / 8; part < left->row_parts && row < left->t.m; part += 4)
+    for (int part = (int)(item % KN_WARP / 8); part < left->row_parts && row < left->t.m; part += 4)
         sum += left->row_partials[part * left->t.m + row];
     sum += __shfl_down_sync(KN_ALL_LANES, sum, 16);
     sum += __shfl_down_sync(KN_ALL_LANES, sum, 8);
