@@ -197,6 +197,40 @@ EXAMPLE(queue, "a take waits until there is a batch, or the queue is closed") {
     watched(waiting_for_batches);
 }
 
+enum { RUSH = 10000 };
+
+typedef struct {
+    KnQueue *queue;
+    KnBatch batch;
+    atomic_int started, taken;
+} Rush;
+
+// The two set off together, and never have to wait, so that they meet inside the queue.
+static void put_and_take(void *argument) {
+    Rush *rush = argument;
+    rush->started++;
+    await_count(&rush->started, 2, 0.25, "no thread started");
+    KnBatch batch;
+    for (int i = 0; i < RUSH; i++)
+        rush->taken += kn_queue_put(rush->queue, rush->batch) && kn_queue_take(rush->queue, &batch);
+}
+
+static void rushing(void *unused) {
+    (void)unused;
+    given("two threads each put a batch and take one, %d times", RUSH);
+    Rush rush = {.queue = kn_queue_new(3), .batch = numbered_batch(1)};
+    Task *first = start(put_and_take, &rush), *second = start(put_and_take, &rush);
+    pthread_join(first->thread, NULL);
+    pthread_join(second->thread, NULL);
+    expect_int(rush.taken, 2 * RUSH);
+    kn_queue_close(rush.queue);
+    expect_int(take_number(rush.queue), -1);
+}
+
+EXAMPLE(queue, "two threads at full speed lose no batch") {
+    watched(rushing);
+}
+
 static void crowded(void *unused) {
     (void)unused;
     int capacity = draw_int(1, 3), pairs = draw_int(1, 3), total = 0;
@@ -229,11 +263,15 @@ typedef struct {
     KnDataset base;
     pthread_t caller;
     atomic_int fetches, fetches_by_caller, kernel_threads;
+    atomic_bool other_thread_copied; // to or from a device
 } Counter;
 
 static KnBatch fetch_counted(const KnDataset *dataset, const KnTensor *indices, KnRandom random) {
     Counter *counter = (Counter *)dataset;
-    counter->fetches_by_caller += pthread_equal(pthread_self(), counter->caller) != 0;
+    bool by_caller = pthread_equal(pthread_self(), counter->caller);
+    counter->fetches_by_caller += by_caller;
+    if (!by_caller && kn_device_copies() > 0)
+        counter->other_thread_copied = true;
     counter->kernel_threads = kn_get_num_threads();
     KnTensor *draws = kn_empty(indices->shape, KN_FLOAT32, KN_CPU);
     kn_launch_uniform(draws, 0, 1, random);
@@ -262,7 +300,7 @@ static void running_ahead(void *unused) {
     (void)unused;
     given("the examples are 0, 1 and 2, in batches of 1, and the depth is 4");
     Counter *dataset = counter_new(3);
-    KnLoader *loader = kn_loader(&dataset->base, (KnLoaderOptions){0});
+    KnLoader *loader = kn_loader(&dataset->base, (KnLoaderOptions){.device = KN_GUARDED});
     kn_prefetch(loader, 4);
     expect_int(dataset->fetches, 0);
     expect_int(next_example(loader), 0);
@@ -271,6 +309,7 @@ static void running_ahead(void *unused) {
     await_count(&dataset->fetches, 5, 0.25, "the thread never gets 4 batches ahead");
     let_others_run();
     expect(dataset->fetches <= 6, "%d batches were fetched, and 1 taken", dataset->fetches);
+    expect(!dataset->other_thread_copied, "the thread moved a batch to the loader's device");
     expect_int(loader->position.batch, 1);
     given("then the loader is freed");
     hint("thread-left-running");
