@@ -59,7 +59,7 @@ static Sum waiting_sum;
 // A view of our own. Retaining t itself would hide, from the storage's count, who else has it.
 static KnTensor *hold(const KnTensor *t) {
     KnScope scope = kn_scope_open();
-    KnTensor *view = t ? (KnTensor *)kn_retain(kn_alias(t)) : NULL;
+    KnTensor *view = (KnTensor *)kn_retain(kn_alias(t));
     kn_scope_close(scope);
     return view;
 }
@@ -140,7 +140,7 @@ static void flush_sum(void) {
 static void attach(KnEpilogueKind kind, KnTensor *out, const KnTensor *other) {
     waiting.kind = kind;
     waiting.out = hold(out);
-    waiting.other = hold(other);
+    waiting.other = other ? hold(other) : NULL;
 }
 
 // Held any longer, both gradients would look shared, and be copied.
@@ -150,7 +150,7 @@ static void launch_with_row_sums(KnTensor *out) {
 }
 
 static void make_wait(KnTensor *c, const KnTensor *a, const KnTensor *b, const KnTensor *bias) {
-    KnWaiting next = {.c = hold(c), .a = hold(a), .b = hold(b), .bias = hold(bias)};
+    KnWaiting next = {.c = hold(c), .a = hold(a), .b = hold(b), .bias = bias ? hold(bias) : NULL};
     Sum sum = {NULL, NULL};
     if (waiting_sum.out && !bias && kn_folds_row_sums(&next, waiting_sum.out, waiting_sum.x))
         sum = take_sum();
