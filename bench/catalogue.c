@@ -110,6 +110,7 @@ static void add_training(json_t *all, bool cuda) {
         json_object_update(work, json_pack("{s:s, s:b, s:b, s:b}", "kind", "training", "cuda", cuda,
                                            "graph", stretch, "bfloat16",
                                            stretch && text_is(work, "model", "gpt")));
+        json_object_update_missing(work, json_pack("{s:f}", "lr", 1e-3));
         if (cuda || !flag_of(work, "gpu_only"))
             json_array_append(all, work);
     }

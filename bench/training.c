@@ -107,7 +107,8 @@ Subject load_training(const json_t *work) {
     self->y = kn_raw_to(self->y, device_option());
     for (int i = 0; i < BATCHES; i++)
         self->batches[i] = (KnBatch){.x = kn_select(self->x, 0, i), .y = kn_select(self->y, 0, i)};
-    self->optimizer = kn_adamw(kn_parameters(self->model), 1e-3, KN_ADAMW_DEFAULTS);
+    self->optimizer =
+        kn_adamw(kn_parameters(self->model), number_of(work, "lr"), KN_ADAMW_DEFAULTS);
     kn_reset_peak_memory();
     prepare_steps(self, work);
     return (Subject){take_step, self, first_steps(self)};

@@ -19,6 +19,7 @@ class Workload(TypedDict, total=False):
     cuda: bool
     # Training
     model: str
+    lr: float
     widths: list[int]
     layers: int
     heads: int

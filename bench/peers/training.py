@@ -24,7 +24,7 @@ class Trainer:
             inputs = [x.to(memory_format=torch.channels_last) for x in inputs]
         self.batches = cycle(zip(inputs, saved["y"].flatten(1), strict=True))
         self.optimizer = torch.optim.AdamW(
-            self.model.parameters(), lr=1e-3, fused=True, capturable=work.get("cuda", False)
+            self.model.parameters(), lr=work["lr"], fused=True, capturable=work.get("cuda", False)
         )
         self.loss: Callable[[Tensor, Tensor], Tensor] = (
             torch.compile(self.eager_loss, dynamic=False, fullgraph=True)
