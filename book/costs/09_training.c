@@ -62,7 +62,7 @@ static void check_ring(const KnWorld *world, int64_t count) {
 
 // The ranks must stop together, so they add up their votes. That also lines them up.
 static bool all_have_time(const KnWorld *world, double deadline) {
-    float late = kn_now() > deadline;
+    float late = kn_now() > deadline ? 1 : 0;
     world->library_all_reduce(&late, 1);
     return late == 0;
 }

@@ -121,6 +121,9 @@ test_a_rank_that_dies_ends_the_job_and_the_run_resumes_to_the_same_bits() {
     for rank in $ranks; do
         case $(ps -o stat= -p "$rank") in '' | Z*) ;; *) fail "process $rank still runs" ;; esac
     done
+    cp -R "$scratch/out" "$scratch/alone"
+    run shakespeare alone STEPS=1004 BATCH=3
+    expect_once 'Carrying on from step'
     run shakespeare out STEPS=1004 BATCH=3 RANKS=2
     expect_once 'Carrying on from step'
     cmp "$(model out)" "$(model whole)"

@@ -222,7 +222,7 @@ static void rushing(void *unused) {
     Task *first = start(put_and_take, &rush), *second = start(put_and_take, &rush);
     pthread_join(first->thread, NULL);
     pthread_join(second->thread, NULL);
-    expect_int(rush.taken, 2 * RUSH);
+    expect_int(rush.taken, RUSH + RUSH);
     kn_queue_close(rush.queue);
     expect_int(take_number(rush.queue), -1);
 }

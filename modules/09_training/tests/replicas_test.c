@@ -51,7 +51,8 @@ EXAMPLE(average_gradients, "a parameter has a gradient on all the ranks, or on n
                    .share = {0.5, 0.5}};
     hint("who-has-a-gradient");
     run_ranks(2, average, &a);
-    expect_tensor(gradient_of(used_on_rank_1), scalar(0));
+    expect(used_on_rank_1->grad, "`used` has no gradient on rank 1, so only rank 0 would step");
+    expect_tensor(used_on_rank_1->grad, scalar(0));
     expect(!unused->grad, "`unused` was given a gradient, so momentum and decay would move it");
 }
 

@@ -25,17 +25,19 @@ static Outcome on_each_row(Collective *collective, KnTensor *values) {
     int size = (int)shown("values, a row for each rank", values)->shape.size[0];
     Rows rows = {.collective = collective, .count = values->shape.size[1]};
     Outcome outcome = {.values = copy_of(values)};
-    for (int r = 0; r < size; r++)
+    for (int r = 0; r < size; r++) {
         rows.rows[r] = kn_alloc(rows.count * sizeof(float));
-    for (int64_t i = 0; i < size * rows.count; i++)
-        rows.rows[i / rows.count][i % rows.count] = (float)get(values, i);
+        for (int64_t i = 0; i < rows.count; i++)
+            rows.rows[r][i] = (float)get(values, r * rows.count + i);
+    }
     kn_reset_peak_memory();
     outcome.most_sent = run_ranks(size, run_on_row, &rows);
     outcome.peak_bytes = kn_memory_stats().peak_bytes - live_bytes();
-    for (int64_t i = 0; i < size * rows.count; i++)
-        set(outcome.values, i, rows.rows[i / rows.count][i % rows.count]);
-    for (int r = 0; r < size; r++)
+    for (int r = 0; r < size; r++) {
+        for (int64_t i = 0; i < rows.count; i++)
+            set(outcome.values, r * rows.count + i, rows.rows[r][i]);
         kn_free(rows.rows[r]);
+    }
     return outcome;
 }
 
@@ -104,7 +106,7 @@ EXAMPLE(reduce_scatter, "each of 3 ranks ends with the sum of its own part") {
 
 EXAMPLE(reduce_scatter, "a rank needs room for one more part, and no more") {
     Outcome outcome = on_each_row(kn_reduce_scatter, filled(KN_SHAPE(3, 900), KN_FLOAT32, 1));
-    expect(outcome.peak_bytes <= 3 * (1200 + 600), "3 ranks with parts of 1200 bytes took %d",
+    expect(outcome.peak_bytes <= 5400, "3 ranks with parts of 1200 bytes took %d",
            (int)outcome.peak_bytes);
 }
 
