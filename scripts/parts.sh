@@ -7,7 +7,7 @@
 
 CC=${CC:-cc}
 REQUIRED='compiler binutils pkg-config check jansson zlib libcsv pcre2'
-WANTED='sanitizers gnuplot curl'
+WANTED='sanitizers gnuplot curl zip'
 FOR_CLASS='libarchive libyaml utf8proc'
 FOR_LINT='clang-format clang-tidy shellcheck python'
 SANITIZE='-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -DKN_SANITIZE'

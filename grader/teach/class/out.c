@@ -5,6 +5,8 @@
 #include <stdlib.h>
 
 #include "../../cache.h"
+#include "../../report.h"
+#include "../junit.h"
 #include "class.h"
 #include "formats/file.h"
 
@@ -68,8 +70,8 @@ static void write_result(const Class *class, const Submission *submission) {
     json_object_set_new(json_object_get(result, "extra_data"), "student",
                         json_pack("{s:s, s:s, s:b}", "name", submission->name, "id", submission->id,
                                   "late", submission->is_late));
-    write_text(in_out(class, kn_format("results/%s.json", submission->slug)),
-               kn_format("%s\n", json_dumps(result, JSON_INDENT(2) | JSON_REAL_PRECISION(12))));
+    write_json(in_out(class, kn_format("results/%s.json", submission->slug)), result);
+    write_text(in_out(class, kn_format("results/%s.xml", submission->slug)), junit_text(result));
     json_decref(result);
 }
 
