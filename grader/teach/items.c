@@ -97,7 +97,8 @@ static bool is_litter(Strings parts) {
     for (size_t i = 0; i < sizeof litter / sizeof *litter; i++)
         if (has_item(parts, litter[i]))
             return true;
-    return parts.count == 0 || starts_with(parts.at[parts.count - 1], "._");
+    const char *last = parts.count > 0 ? parts.at[parts.count - 1] : "";
+    return !*last || starts_with(last, "._") || ends_with(last, ":Zone.Identifier");
 }
 
 static ItemKind kind_at(const char *path) {

@@ -1,6 +1,6 @@
 #!/bin/sh
-# `make grade`: downloads as they come, rosters, and what it writes. CLASS_SIZE=60 in the
-# environment makes the generated class large enough to have every kind of submission.
+# `make grade`: downloads as they come, rosters, and what it writes. CLASS_SIZE in the
+# environment sets the size of the generated class.
 . tests/cli/harness.sh
 . tests/cli/student.sh
 
@@ -39,8 +39,19 @@ test_a_generated_class_gets_its_marks_twice() {
     start
     run tests/class/check "${CLASS_SIZE:-11}" "$scratch/class"
     expect_success
-    grep -q '<th>07 clipped-one-by-one<td><div' "$scratch/class/first/report.html" ||
-        grep -q 'clipped-one-by-one (' "$scratch/class/first/report.html"
+}
+
+test_a_mistake_reaches_the_feedback_and_the_report() {
+    start
+    hand_in ann/
+    edit 07_optimizers/clip.c 's/norm + 1e-6/norm/'
+    hand_in bo/ && hand_in cy/
+    grade_class
+    expect_in feedback/bo.txt '90 of 100 points'
+    expect_in feedback/bo.txt 'Read book/07_optimizers.md#'
+    expect_in report.html 'the mean is 93.3 and the median is 90'
+    expect_in report.html '<th>07 margin-forgotten<td><div class="bar" title="2"'
+    grep -q ': clip<td>.*title="1".*title="2".*class="count">2$' "$out/report.html"
 }
 
 test_work_is_found_however_it_was_saved() {
@@ -48,6 +59,7 @@ test_work_is_found_however_it_was_saved() {
     hand_in 'plain/'
     hand_in 'deep/hw 7/final/src/'
     hand_in 'packed/modules/07_optimizers/' && zip_up packed
+    make submit MODULE=07 SRC="$work" OUT="$in/submitted.zip" >/dev/null
     hand_in 'twice/inner/07_optimizers/' && zip_up twice/inner && zip_up twice
     hand_in 'mac_LATE/' && hand_in 'mac_LATE/__MACOSX/' && echo junk >"$in/mac_LATE/__MACOSX/clip.c"
     hand_in 'renamed/' && mv "$in/renamed/clip.c" "$in/renamed/Clip (1).c.txt"
@@ -63,7 +75,7 @@ test_work_is_found_however_it_was_saved() {
     grade_class
     expect_success
     expect_row 'mac,,100,100,marked,late'
-    for student in plain deep packed twice renamed copies whole notepad; do
+    for student in plain deep packed submitted twice renamed copies whole notepad; do
         expect_row "$student,,100,100,marked,"
         diff -r "$out/sources/plain" "$out/sources/$student"
     done
@@ -115,18 +127,23 @@ test_canvas_goes_by_id_and_takes_the_latest_upload() {
     echo 'old' >"$in/download/leeann_11_99_clip.c"
     : >"$in/download/leeann_12_text.html"
     hand_in 'download/leeann_LATE_19_600_'
+    hand_in 'download/daydi_14_700_'
     zip_up download
+    : >"$in/by email.pdf"
     printf '%s\r\n' 'Student,ID,SIS User ID,SIS Login ID,Section,Quiz (4),Homework (5),Final Score' \
         ',,,,,,Manual Posting,' '    Points Possible,,,,,5.00,20.00,(read only)' \
-        '"Lee, Ann",12,s2,b,A,1,,9' '"Lee, Ann",11,s1,a,A,2,,9' '"Roy, Bo",13,s3,c,A,3,EX,9' >"$roster"
+        '"Lee, Ann",12,s2,b,A,1,,9' '"Lee, Ann",11,s1,a,A,2,,9' '"Roy, Bo",13,s3,c,A,3,7,9' \
+        '"Day, Di",14,s4,d,A,4,EX,9' >"$roster"
     grade_class ROSTER="$roster" COLUMN=homework
     printf '%s\n' 'Student,ID,SIS User ID,SIS Login ID,Section,Homework (5)' 'Points Possible,,,,,20' \
-        '"Lee, Ann",12,s2,b,A,' '"Lee, Ann",11,s1,a,A,20' '"Roy, Bo",13,s3,c,A,EX' | diff - "$out/grades.csv"
+        '"Lee, Ann",12,s2,b,A,' '"Lee, Ann",11,s1,a,A,20' '"Roy, Bo",13,s3,c,A,7' \
+        '"Day, Di",14,s4,d,A,EX' | diff - "$out/grades.csv"
     expect_output 'clip-1.c was taken'
     expect_output "scaled from 100 points to the roster's 20"
     expect_output 'Roy, Bo (13)'
+    expect_output 'by email.pdf'
     expect_in details.csv 'leeann,19,100,100,unmatched,late,'
-    expect_in details.csv '"Roy, Bo",13,,100,no submission,'
+    expect_in details.csv '"Roy, Bo",13,,100,no submission matched,'
 }
 
 test_moodle_goes_by_participant_or_else_by_name() {

@@ -87,7 +87,7 @@ static Label label_of(const Top *top) {
 }
 
 static Tops tops_of(Items items) {
-    Tops tops = {.at = kn_alloc(MOST_SUBMISSIONS * sizeof(Top))};
+    Tops tops = {.at = kn_alloc(items.count * sizeof(Top))};
     json_t *places = json_object();
     for (int i = 0; i < items.count; i++) {
         Item item = items.at[i];
@@ -96,8 +96,6 @@ static Tops tops_of(Items items) {
         bool is_folder = slash || item.kind == FOLDER_ITEM;
         const json_t *known = is_folder ? json_object_get(places, name) : NULL;
         int place = known ? (int)json_integer_value(known) : tops.count++;
-        if (!known && place >= MOST_SUBMISSIONS && place % MOST_SUBMISSIONS == 0)
-            tops.at = kn_realloc(tops.at, (place + (size_t)MOST_SUBMISSIONS) * sizeof(Top));
         if (!known)
             tops.at[place] =
                 (Top){.name = name, .item = is_folder ? (Item){.kind = FOLDER_ITEM} : item};
@@ -131,6 +129,15 @@ static bool is_one_students(Tops tops) {
     return has_source;
 }
 
+// What lies beside a wrapper may be somebody's too, and so is not dropped.
+static Tops with_those_beside(Tops inner, Tops outer, const Top *wrapper) {
+    inner.at = kn_realloc(inner.at, ((size_t)inner.count + outer.count) * sizeof(Top));
+    for (int i = 0; i < outer.count; i++)
+        if (&outer.at[i] != wrapper)
+            inner.at[inner.count++] = outer.at[i];
+    return inner;
+}
+
 // Looks for the level at which there are several students, or names from a system's download,
 // through any folders and archives that only wrap it. If it finds one, that replaces `tops`.
 static bool find_class(Tops *tops, Allowance *allowance, int depth) {
@@ -142,17 +149,13 @@ static bool find_class(Tops *tops, Allowance *allowance, int depth) {
         only = may_hold_work(&tops->at[i]) ? &tops->at[i] : only;
         holders += may_hold_work(&tops->at[i]);
     }
-    if (holders != 1 || depth == MOST_WRAPPERS)
+    if (!only || holders > 1 || depth == MOST_WRAPPERS)
         return holders > 1;
-    for (int i = 0; i < tops->count; i++) // an empty folder beside it is a second student
-        if (&tops->at[i] != only && tops->at[i].item.kind != FILE_ITEM &&
-            tops->at[i].item.kind != OTHER_ITEM && *tops->at[i].name != '.')
-            return true;
     Tops inner = tops_of(only->item.kind == FOLDER_ITEM ? only->inside
                                                         : items_inside(only->item, allowance));
     if (is_one_students(inner) || !find_class(&inner, allowance, depth + 1))
         return false;
-    *tops = inner;
+    *tops = with_those_beside(inner, *tops, only);
     return true;
 }
 

@@ -44,11 +44,11 @@ static const char *points_possible_line(const Roster *roster, double out_of) {
     return line_of(cells);
 }
 
-// A student with no mark keeps what the roster had, such as EX for one who is excused.
+// A student with no mark keeps what the roster had, and so does one whom it excuses with EX.
 static const char *roster_csv(const Class *class) {
     const Roster *roster = class->roster;
     double total = total_points(class->assignment),
-           out_of = roster->out_of ? roster->out_of : total;
+           out_of = roster->out_of > 0 ? roster->out_of : total;
     Strings lines = {0};
     push(&lines, line_of(roster->headings));
     if (roster->kind == CANVAS_GRADEBOOK)
@@ -57,7 +57,8 @@ static const char *roster_csv(const Class *class) {
         const Submission *submission = submission_of(class, &roster->students[i]);
         Strings cells = {0};
         push_all(&cells, roster->students[i].cells);
-        if (submission && submission->fate == MARKED)
+        bool is_excused = strcmp(cells.at[roster->mark_column], "EX") == 0;
+        if (submission && submission->fate == MARKED && !is_excused)
             cells.at[roster->mark_column] =
                 number_cell(total > 0 ? score_in(submission) * out_of / total : 0);
         push(&lines, line_of(cells));
@@ -105,7 +106,7 @@ static const char *details_line(const Class *class, const Submission *submission
 static const char *absent_line(const Class *class, const Student *student, int exercises) {
     Submission none = {.name = student->name, .id = id_of(student), .fate = UNREAD};
     Strings cells = brief_cells(class, &none);
-    cells.at[cells.count - 2] = "no submission";
+    cells.at[cells.count - 2] = "no submission matched";
     for (int i = 0; i < exercises + 3; i++)
         push(&cells, "");
     return line_of(cells);

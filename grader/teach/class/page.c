@@ -148,12 +148,17 @@ static void add_to_tallies(Tally *tallies, int *count, const Submission *submiss
     tally->last = submission;
 }
 
+// A hint that has an exercise's name is the general one, for any failure of it.
+static bool is_known_mistake(Answer answer) {
+    return answer.hint && !find_exercise(module_named(answer.module), answer.hint);
+}
+
 static Tally *tally_mistakes(const Class *class, int *count) {
     int exercises = exercise_names(class->assignment).count;
     Tally *tallies = kn_alloc((size_t) class->count * exercises * sizeof *tallies);
     for (const Submission *one = class->submissions; one < class->submissions + class->count; one++)
         for (int i = 0; one->fate == MARKED && i < exercises; i++)
-            if (answer_to(one, i).hint)
+            if (is_known_mistake(answer_to(one, i)))
                 add_to_tallies(tallies, count, one, answer_to(one, i));
     qsort(tallies, *count, sizeof *tallies, commonest_first);
     return tallies;
@@ -163,9 +168,9 @@ static void put_mistakes(FILE *page, const Class *class) {
     int count = 0;
     const Tally *tallies = tally_mistakes(class, &count);
     fprintf(page, "<h2>Known mistakes</h2>\n<p>%s\n<table>\n",
-            count
-                ? "How many students were shown each hint. Only an exercise's first failure counts."
-                : "No failure was one that the tests have a hint for.");
+            count ? "How many students made each, and the hint that they were given. Only an "
+                    "exercise's first failure counts."
+                  : "No failure was one that the tests have a hint for.");
     for (int i = 0; i < count && i < MOST_MISTAKES; i++) {
         Hint hint = find_hint(module_named(tallies[i].module), tallies[i].hint);
         fprintf(page, "<tr><th>%.2s %s<td>", tallies[i].module, html(tallies[i].hint));
@@ -188,7 +193,7 @@ static void put_matter(FILE *page, Matter matter) {
 }
 
 static void put_students(FILE *page, const Class *class) {
-    fputs("<h2>Students</h2>\n", page);
+    fputs("<h2 id=\"students\">Students</h2>\n", page);
     for (int i = 0; i < N_MATTERS; i++)
         put_matter(page, matter_numbered(class, i));
     fputs("<h3>Every submission</h3>\n<table class=\"list\">\n", page);
@@ -208,6 +213,12 @@ const char *report_page(const Class *class) {
     const char *title = kn_format("Kindling %s: class report", assignment_name(class->assignment));
     fprintf(page, "%s<title>%s</title>\n<h1>%s</h1>\n<p>Submissions: %d. Marked: %d.\n", HEAD,
             title, title, class->count, count_with(class, MARKED));
+    for (int i = 0; i < N_MATTERS; i++) {
+        Matter matter = matter_numbered(class, i);
+        if (matter.who.count > 0)
+            fprintf(page, "<br><a href=\"#students\">%s: %d</a>\n", matter.heading,
+                    matter.who.count);
+    }
     if (count_with(class, MARKED) > 0) {
         put_marks(page, class);
         put_exercises(page, class);
