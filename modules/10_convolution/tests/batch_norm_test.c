@@ -75,6 +75,12 @@ EXAMPLE(batch_kernels, "a large mean does not bury the spread, and a NaN stays i
     expect_tensor_within(out, floats(x->shape, -1, NAN, 1, NAN), near);
 }
 
+EXAMPLE(batch_kernels, "the variance is accurate where the mean is large and has to be rounded") {
+    KnTensor *x = shown("x", floats(KN_SHAPE(3, 1), 1000, 1000, 1002));
+    hint("squares-before-centring");
+    expect_tensor_within(stats_of(x).var, floats(KN_SHAPE(1), 8 / 9.0), ((Tolerance){1e-3, 0}));
+}
+
 SEEDED(batch_kernels, "every channel comes out with mean 0 and variance var / (var + eps)") {
     use_device(KN_CPU);
     KnShape shape = draw_channels();
