@@ -123,6 +123,8 @@ EXAMPLE(cache, "bad sizes, and keys that do not fit a layer's rings, are refused
     expect_failure(kn_layer_cache(cache, &first_layer, int_keys), "int64");
     expect_failure(kn_layer_cache(cache, &first_layer, int_values), "int64");
     expect_failure(kn_layer_cache(cache, &second_layer, pair(flat, flat)), "");
+    expect_failure(
+        kn_layer_cache(kn_kv_cache_new(4, 0), &first_layer, pair(good, KN_SHAPE(1, 2, 1))), "");
 }
 
 SEEDED(cache, "each layer has one entry, and finds it again without allocating") {
@@ -225,6 +227,7 @@ EXAMPLE(update, "too many tokens, a gradient and another window are refused") {
     KnSelfAttention window_5 = {.module.type = "SelfAttention", .options.window = 5};
     kn_kv_cache_update(&kn_kv_cache_new(6, 0)->base, &window_5.module, plain);
     kn_kv_cache_update(&kn_kv_cache_new(6, 5)->base, &window_5.module, plain);
+    expect_failure(kn_kv_cache_update(&kn_kv_cache_new(6, 1)->base, &window_5.module, plain), "");
     expect_failure(kn_kv_cache_update(&kn_kv_cache_new(6, 4)->base, &window_5.module, plain), "");
     expect_failure(kn_kv_cache_update(&kn_kv_cache_new(6, 6)->base, &window_5.module, plain), "");
 }
@@ -321,6 +324,17 @@ EXAMPLE(truncate, "if one layer cannot go back, none does") {
     kn_kv_cache_update(&cache->base, &second_layer, (KnKeysValues){six, six});
     expect_bool(kn_kv_cache_truncate(cache, 2), false);
     expect_int(cache->layers[0].length, 3);
+}
+
+EXAMPLE(truncate, "each layer keeps an oldest token of its own") {
+    KnKvCache *cache = cache_of(3, 2);
+    KnTensor *three = TOKENS(0, 1, 2), *four = TOKENS(0, 1, 2, 3);
+    given("one layer has 3 tokens, and the other 4; then truncate to 3");
+    kn_kv_cache_update(&cache->base, &first_layer, (KnKeysValues){three, three});
+    kn_kv_cache_update(&cache->base, &second_layer, (KnKeysValues){four, four});
+    expect_bool(kn_kv_cache_truncate(cache, 3), true);
+    expect_int(cache->layers[0].oldest, 0);
+    expect_int(cache->layers[1].oldest, 1);
 }
 
 EXAMPLE(truncate, "a length that is negative or too large is refused") {

@@ -152,6 +152,11 @@ EXAMPLE(cutoff, "scores that are in order, or all equal, take no longer than oth
             score[i] = (float)(step * i);
         expect_number_within(cutoff(scores, NULL, 25000), step < 0 ? -24999 : step * 25000, EXACT);
     }
+    forget_given();
+    given("50,000 scores are 0, but for one that is 1");
+    for (int i = 0; i < LARGE; i++)
+        score[i] = i == LARGE / 3 ? 1 : 0;
+    expect_number(cutoff(scores, NULL, 1), 1);
 }
 
 EXAMPLE(cutoff, "small weights still count beside a large one") {
@@ -331,7 +336,7 @@ EXAMPLE(sample, "at temperature 0 the first of the largest is certain") {
     KnTensor *logits = shown("logits", floats(KN_SHAPE(1, 3), 1, 2, 2));
     KnSampling sampling = settings(0, 2, 0.9);
     hint("divides-by-zero");
-    expect_tensor(kn_sampling_probs(logits, sampling), VECTOR(0, 1, 0));
+    expect_tensor_within(kn_sampling_probs(logits, sampling), VECTOR(0, 1, 0), EXACT);
     expect_int(kn_sample(logits, sampling, (KnRandom){0}), 1);
 }
 

@@ -315,6 +315,18 @@ EXAMPLE(logits, "a request that cannot be met, and a model that misbehaves, are 
     expect_failure(kn_session_logits(uses_a_layer_twice, 1), "");
 }
 
+EXAMPLE(logits, "a real model is refused a last of 0, and a later layer that stands twice") {
+    KnLanguageModel model = small_model(4, (KnSelfAttentionOptions){0});
+    KnSession *session = session_on(model, (KnSessionOptions){0});
+    feed(session, "1");
+    expect_failure(kn_session_logits(session, 0), "0");
+    given("then the second layer of attention is made to run twice");
+    KnModule *second = kn_get_submodule(model.module, "second");
+    kn_register_module(model.module, "second",
+                       kn_eval(kn_sequential_new(KN_MODULES(second, second))));
+    expect_failure(kn_session_logits(session, 1), "");
+}
+
 // One pass, with no cache, over the tokens that the model sees.
 static KnTensor *recomputed(const KnSession *session, int64_t last) {
     KnTensor *tokens = filled(KN_SHAPE(1, session->length - session->dropped), KN_INT64, 0);
@@ -409,6 +421,14 @@ EXAMPLE(generate, "a stop token is fed and counted, but the callback does not ge
         expect_text(heard.digits, "34");
         hint(NULL);
     }
+}
+
+EXAMPLE(generate, "any one of the stop tokens ends it") {
+    KnSession *session = probing(16);
+    feed(session, "5");
+    KnGeneration result = generate(session, 3, &(Listener){0});
+    expect_text(tokens_seen(session), "56");
+    expect_bool(result.reason == KN_STOP_TOKEN, true);
 }
 
 EXAMPLE(generate, "the callback can end it, and a later call carries on") {
