@@ -29,10 +29,10 @@ static const char *between(const char *start, const char *end) {
 static const char *copy_of(const Mutant *m, int number) {
     Definition f = m->function;
     const char *type = between(f.first->at, f.name->at);
+    bool is_static = strstr(type, "static") || strstr(type, "KN_INLINE"); // which expands to it
     return kn_format("# 1 \"" MUTANT_FILE "%d\" 3\n%s%skn_mutant_%d%s%s%s\n", number,
-                     strstr(type, "static") ? "" : "static ", type, number,
-                     between(end_of(f.name), m->start), m->replacement,
-                     between(m->end, end_of(f.close)));
+                     is_static ? "" : "static ", type, number, between(end_of(f.name), m->start),
+                     m->replacement, between(m->end, end_of(f.close)));
 }
 
 // The function of mutants `first` to `end`, up to the start of its own body.
