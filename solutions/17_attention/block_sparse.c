@@ -217,7 +217,6 @@ KnModule *kn_block_sparse_new(const KnModule *dense, KnBlockPattern pattern) {
     layer->pattern = pattern;
     KnModule *self = &layer->attention.module;
     self->training = dense->training;
-    self->destroy = dense->destroy;
     for (int i = 0; i < dense->children->count; i++)
         kn_register_module(self, dense->children->entries[i].name,
                            dense->children->entries[i].value);

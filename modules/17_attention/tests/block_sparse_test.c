@@ -140,6 +140,9 @@ EXAMPLE(sparse, "after earlier tokens, the first query may stand inside a block"
     Problem p = equal_scores(2, HEAD(5, 1, 100, 100, 2, 4, 9));
     hint("blocks-from-first-query");
     expect_tensor(sparse(p, shown_pattern(PATTERN(2, 1, 0, 0))), HEAD(2, 1, 3, 9));
+    forget_given();
+    p = equal_scores(6, HEAD(7, 1, 0, 2, 4, 10, 20, 30, 7));
+    expect_tensor(sparse(p, shown_pattern(PATTERN(3, 1, 0, 0))), HEAD(6, 1, 1, 2, 10, 15, 20, 7));
 }
 
 typedef struct {
@@ -205,9 +208,9 @@ static void note_draws(void *context, const KnLaunch *launch) {
     draws->taken[draws->count++] = (KnRange){first, first + elements(weights)};
 }
 
-EXAMPLE(sparse, "no two pieces use the same draws, and all of those are reserved") {
-    given("3 sequences of 2 heads and 8 tokens, with a dropout of 0.5");
-    KnTensor *x = filled(KN_SHAPE(3, 2, 8, 1), KN_FLOAT32, 1);
+static void expect_own_draws(int batch, int heads) {
+    given("%d sequences of %d heads and 8 tokens, with a dropout of 0.5", batch, heads);
+    KnTensor *x = filled(KN_SHAPE(batch, heads, 8, 1), KN_FLOAT32, 1);
     Draws draws = {0};
     KnObserver observer = {.before = note_draws, .context = &draws};
     int64_t before = (int64_t)kn_get_rng_state().offset;
@@ -223,6 +226,18 @@ EXAMPLE(sparse, "no two pieces use the same draws, and all of those are reserved
             expect(own.begin >= draws.taken[j].end || own.end <= draws.taken[j].begin,
                    "launches %d and %d share some draws", j, i);
     }
+}
+
+EXAMPLE(sparse, "no two pieces use the same draws, and all of those are reserved") {
+    expect_own_draws(3, 2);
+    expect_own_draws(2, 3);
+}
+
+EXAMPLE(sparse, "without dropout, no draw is reserved") {
+    int64_t before = (int64_t)kn_get_rng_state().offset;
+    sparse(equal_scores(1, HEAD(1, 1, 1)), PATTERN(1, 1, 0, 0));
+    int64_t draws_reserved = (int64_t)kn_get_rng_state().offset - before;
+    expect_int(draws_reserved, 0);
 }
 
 EXAMPLE(sparse, "it needs a valid pattern, causal options, no window, and a key for each query") {

@@ -161,6 +161,15 @@ EXAMPLE(delta_backward, "a decay of 0 cuts off the past, and still has a gradien
     expect_tensor(grads.at[V], TOKENS(2, 1, 0, 0.5));
 }
 
+EXAMPLE(delta_backward, "far into a sequence, S is still the one that the forward pass had") {
+    given("79 tokens with q = k = decay = grad = 1, beta = 1/64 and v = 0, 1, 2, ...");
+    KnTensor *ones = filled(KN_SHAPE(1, 79, 1, 1), KN_FLOAT32, 1);
+    KnTensor *beta = filled(KN_SHAPE(1, 79, 1), KN_FLOAT32, 1.0 / 64);
+    Five x = {{ones, ones, counting(ones->shape), ones, beta}};
+    KnTensor *gradient_of_q = backward(x, ones).at[Q];
+    expect_tensor(gradient_of_q, forward(x, NULL));
+}
+
 EXAMPLE(delta_backward, "it does not keep a matrix for every token") {
     given("one head with D = 2 and Dv = 16, for 600 tokens, on one thread");
     KnTensor *keys = kn_zeros(KN_SHAPE(1, 600, 1, 2)), *v = kn_zeros(KN_SHAPE(1, 600, 1, 16));
@@ -174,8 +183,8 @@ EXAMPLE(delta_backward, "it does not keep a matrix for every token") {
     expect_at_most("held", kn_memory_stats().peak_bytes - before, (100 + 600 / 16) * 128 + 4096);
 }
 
-EXAMPLE(delta_backward, "three threads give the bits of one") {
-    Five x = draw_five(KN_SHAPE(2, 40, 3, 2), 1, ROW_MAJOR);
+EXAMPLE(delta_backward, "three threads give the bits of one, for keys of the largest size too") {
+    Five x = draw_five(KN_SHAPE(1, 3, 6, KN_MAX_KEY_SIZE), 1, ROW_MAJOR);
     use_one_thread();
     Five want = backward(x, x.at[V]);
     use_threads(3);

@@ -231,6 +231,13 @@ EXAMPLE(flash_forward, "what early tiles gave shrinks when a later one has a hig
     expect_tensor(call.log_sums, floats(KN_SHAPE(1, 1, 1), log(8)));
 }
 
+EXAMPLE(flash_forward, "a draw that equals the dropout is not below it") {
+    KnTensor *one = HEAD(1, 1, 1);
+    float draw = kn_random_uniform(kn_get_rng_state(), 0);
+    Call call = forward(shown_problem((Problem){one, one, one, NULL, {.dropout = draw}}));
+    expect_tensor(call.out, HEAD(1, 1, 1 / (1 - draw)));
+}
+
 // A window of 1, so that each token sees only itself, and NaN at both ends.
 static Problem nan_at_both_ends(void) {
     KnTensor *x = kn_ones(KN_SHAPE(1, 1, 1027, 1)), *ends = kn_raw_clone(x);
@@ -366,6 +373,15 @@ static void expect_plain_gradients(Problem p, int wanted, int threads) {
 EXAMPLE(flash_backward, "many tiles on three threads give plain attention's gradients") {
     for (int i = 0; i < LONG_PROBLEMS; i++)
         expect_plain_gradients(long_problem(i), 7, 3);
+}
+
+EXAMPLE(flash_backward, "threads that share one head can make any one gradient alone") {
+    for (int wanted = 1; wanted <= 4; wanted *= 2) {
+        Problem p = draw_problem((Sizes){1, 1, 1, 2, 3, 2, 2}, ROW_MAJOR);
+        forget_given();
+        expect_plain_gradients(shown_problem(for_kernels((Problem){p.q, p.k, p.v, NULL, PLAIN})),
+                               wanted, 3);
+    }
 }
 
 EXAMPLE(flash_backward, "many tiles on one thread give plain attention's gradients") {

@@ -34,6 +34,13 @@ EXAMPLE(flash, "the rule makes only the gradients that are wanted, token by toke
     }
 }
 
+EXAMPLE(flash, "an empty tensor by token has the dtype that it is given") {
+    KnTensor *t = kn_empty_by_token(KN_SHAPE(2, 3, 4, 5), ints(KN_SHAPE(1), 0));
+    expect_shape(t->shape, KN_SHAPE(2, 3, 4, 5));
+    expect_bool(t->dtype == KN_INT64, true);
+    expect_bool(lies_by_token(t), true);
+}
+
 EXAMPLE(flash, "the arguments are checked") {
     KnTensor *x = counting(KN_SHAPE(1, 2, 2, 2)), *v = counting(KN_SHAPE(1, 1, 2, 2));
     expect_failure(kn_flash_attention(x, x, v, NULL, PLAIN), "(1, 1, 2, 2)");

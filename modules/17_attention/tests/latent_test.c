@@ -91,9 +91,10 @@ EXAMPLE(expanded, "shapes that do not fit are refused") {
 }
 
 static void expect_checked(LatentOp *op) {
-    Latent p = {counting(KN_SHAPE(1, 1, 1, 2)), counting(KN_SHAPE(1, 2, 1, 2)),
-                counting(KN_SHAPE(1, 1)), .v_up = counting(KN_SHAPE(1, 1))};
-    expect_failure(run_latent(op, shown_latent(p)), "(1, 2, 1, 2)");
+    given("q and the entries have no rotary part");
+    KnTensor *up = floats(KN_SHAPE(1, 1), 1);
+    Latent p = {HEAD(1, 1, 1), HEAD(2, 1, 1, 2), up, .v_up = up};
+    expect_failure(run_latent(op, shown_latent(p)), "(1, 1, 2, 1)");
 }
 
 EXAMPLE(expanded, "the op checks its arguments") {

@@ -119,7 +119,7 @@ EXAMPLE(attend, "keep_weights leaves recording as it found it") {
 }
 
 EXAMPLE(attend, "the cache is given the keys after their turn, and the values as they are") {
-    KnSelfAttention *layer = bare_layer(1, 2, OPTIONS(.kv_heads = 1, .rope_theta = 10));
+    KnSelfAttention *layer = bare_layer(1, 2, OPTIONS(.kv_heads = 1, .rope_theta = 0.5));
     KnTensor *x = shown("q, the keys and the values", HEAD(1, 2, 1, 0));
     ToyCache *toy = toy_cache(&layer->module);
     KnExtras extras = {.positions = shown("positions", ints(KN_SHAPE(1), 2)), .cache = toy};
@@ -248,7 +248,7 @@ static void count_copies(void *count, const KnLaunch *launch) {
 }
 
 EXAMPLE(layer, "neither pass makes a copy to split or join the heads") {
-    KnSelfAttentionOptions options = {.kv_heads = 2, .no_bias = true, .rope_theta = 10};
+    KnSelfAttentionOptions options = {.kv_heads = 2, .no_bias = true, .rope_theta = 0.5};
     show_layer(options);
     KnModule *layer = kn_self_attention_new(8, 4, options);
     KnTensor *x = leaf(counting(KN_SHAPE(2, 3, 8))), *upstream = counting(x->shape);
