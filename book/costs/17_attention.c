@@ -76,6 +76,9 @@ int main(void) {
 
     KnTensor *batch = kn_randn(KN_SHAPE(12, 64, 128)), *page = kn_randn(KN_SHAPE(1, 2048, 128));
     KnTensor *book = kn_randn(KN_SHAPE(1, 8192, 128));
+    KnScope warm_up = kn_scope_open(); // the first use of this much memory mostly times the system
+    both_passes(kn_scaled_dot_product_attention, page, 0);
+    kn_scope_close(warm_up);
     MEASURE("12 x 64, plain", both_passes(kn_scaled_dot_product_attention, batch, 0));
     MEASURE("12 x 64, flash", both_passes(kn_flash_attention, batch, 0));
     MEASURE("2,048, plain", both_passes(kn_scaled_dot_product_attention, page, 0));
