@@ -148,9 +148,10 @@ static void zip_slice(KnZipOp op, KnTensor *out, const KnTensor *a, const KnTens
     kn_zip_cpu(op, out, a, b);
 }
 
+// One instruction for a whole vector, so an element is little work.
 void kn_fast_zip_cpu(KnZipOp op, KnTensor *out, const KnTensor *a, const KnTensor *b) {
     KnCut cut = kn_choose_cut(out->shape);
-    KN_SHARE_OUT(mine, cut.size, kn_numel(out->shape),
+    KN_SHARE_OUT(mine, cut.size, (kn_numel(out->shape) + 1) / 2,
                  zip_slice(op, KN_CUT(out, cut, mine), KN_CUT(a, cut, mine), KN_CUT(b, cut, mine)));
 }
 
