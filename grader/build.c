@@ -69,14 +69,6 @@ static bool is_stretch_file(const Module *module, const char *source) {
     return true;
 }
 
-// Its inline PTX would mean nothing to the emulator.
-static bool is_for_gpu_only(const Module *module, const char *source) {
-    for (int i = 0; i < module->n_exercises; i++)
-        if (!module->exercises[i].gpu && strcmp(module->exercises[i].source, source) == 0)
-            return false;
-    return true;
-}
-
 static void add_module(Plan *plan, const Module *module) {
     const char *folder = plan->recipe.folders[module->number];
     Strings includes = includes_for(module->stack);
@@ -278,6 +270,8 @@ static void for_each(Plan *plan, int count, Job *job) {
 static Program compile_and_seal(Plan *plan) {
     for_each(plan, plan->n_parts, compile_part);
     Program program = {.cuda = plan->recipe.cuda};
+    for (const Part *part = plan->parts; part < plan->parts + plan->n_parts; part++)
+        program.key = hash_text(program.key, part->unit.object ? part->unit.object : "");
     diagnose(plan, &program);
     for_each(plan, MAX_MODULES, seal_module);
     return program;

@@ -47,6 +47,7 @@ typedef struct {
     Diagnosis *diagnoses; ///< one for each module's file that exists
     int n_diagnoses;
     const Cuda *cuda; ///< NULL if it has no CUDA module
+    uint64_t key;     ///< the same whenever it is built from the same code, outside a jail
 } Program;
 
 /// Dies if a file of the course itself does not compile.

@@ -81,6 +81,13 @@ bool can_run(const Cuda *cuda, const Exercise *exercise) {
     return exercise->gpu == HOPPER ? capability == HOPPER : capability >= exercise->gpu;
 }
 
+bool is_for_gpu_only(const Module *module, const char *source) {
+    for (int i = 0; i < module->n_exercises; i++)
+        if (!module->exercises[i].gpu && strcmp(module->exercises[i].source, source) == 0)
+            return false;
+    return true;
+}
+
 const char *hardware_for(const Exercise *exercise) {
     return kn_format("%s%s", gpu_name(exercise->gpu), exercise->gpu == HOPPER ? "" : " or later");
 }

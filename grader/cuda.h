@@ -28,6 +28,9 @@ const char *cuda_name(const Cuda *cuda);
 /// Whether an exercise has the hardware that it needs. `cuda` may be NULL.
 bool can_run(const Cuda *cuda, const Exercise *exercise);
 
+/// Whether all of a file's exercises need a GPU. Its inline PTX would mean nothing to the emulator.
+bool is_for_gpu_only(const Module *module, const char *source);
+
 /// "a GPU of compute capability 8.0 or later".
 const char *hardware_for(const Exercise *exercise);
 

@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "../cuda.h"
+
 // clang-format puts a space on each side of a binary operator, and of no other * & + or -.
 static const char *other_operator(const Token *t) {
     static const char *const swaps[][2] = {
@@ -123,18 +125,11 @@ static void mutate_function(Mutants *list, Mutant base) {
     }
 }
 
-static bool needs_gpu(const Module *module, const char *source) {
-    for (int i = 0; i < module->n_exercises; i++)
-        if (module->exercises[i].gpu && strcmp(module->exercises[i].source, source) == 0)
-            return true;
-    return false;
-}
-
 Mutants find_mutants(const Module *module) {
     Mutants list = {0};
     for (int i = 0; i < module->sources.count; i++) {
         const char *source = module->sources.at[i];
-        if (needs_gpu(module, source))
+        if (is_for_gpu_only(module, source))
             continue;
         const Token *tokens = tokenize(read_text(source_file(SOLUTIONS, module, source)));
         for (Definition f = next_definition(tokens); f.first; f = next_definition(f.close + 1))

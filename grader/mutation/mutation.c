@@ -40,8 +40,11 @@ typedef struct {
 
 static bool is_asked_for(const Trial *trial, const Mutant *mutant) {
     const char *choice = kn_option("MUTANTS", "");
+    bool listed = json_object_get(trial->survivors, mutant->id);
+    if (strcmp(choice, "gaps") == 0)
+        return listed && class_of(trial->survivors, mutant) >= GAP;
     return !is_census() || strcmp(choice, "all") == 0 || strcmp(choice, mutant->source) == 0 ||
-           (strcmp(choice, "listed") == 0 && json_object_get(trial->survivors, mutant->id));
+           (strcmp(choice, "listed") == 0 && listed);
 }
 
 static void try_mutant(void *context, int number) {
@@ -83,12 +86,13 @@ static Strings stale_ids(const json_t *survivors, Mutants all) {
 
 Tally run_mutants(const Module *module) {
     const char *choice = kn_option("MUTANTS", "");
-    if (is_census() && !has_item(split_words("all listed"), choice) &&
+    if (is_census() && !has_item(split_words("all listed gaps"), choice) &&
         !has_item(module->sources, choice))
-        die("MUTANTS=%s is not a number, all, listed, or a file of %s", choice, module->id);
+        die("MUTANTS=%s is not a number, all, listed, gaps, or a file of %s", choice, module->id);
     Mutants all = find_mutants(module), chosen = is_census() ? all : sample_of(all);
     json_t *survivors = read_survivors(module);
-    Trial trial = {build_switched(module, chosen), survivors, kn_alloc((size_t)chosen.count)};
+    Trial trial = {build_switched(module, chosen, is_census()), survivors,
+                   kn_alloc((size_t)chosen.count)};
     parallel_for(chosen.count, try_mutant, &trial);
     Tally tally = count_results(&trial);
     if (!is_census()) {

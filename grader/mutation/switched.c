@@ -10,6 +10,8 @@
 #define MUTANT_FILE "kn-mutant-"
 
 // With KN_REACHED, a process appends to that file the number of each function's first mutant.
+// The sanitizers do not watch kn_switch, or the emulator would take its variables for shared
+// memory.
 static const char prelude[] =
     "#include <fcntl.h>\n#include <stdio.h>\n#include <stdlib.h>\n"
     "static int kn_mutant, kn_reach_log = -1;\n"
@@ -18,21 +20,29 @@ static const char prelude[] =
     "    if (getenv(\"KN_REACHED\"))\n"
     "        kn_reach_log = open(getenv(\"KN_REACHED\"), O_WRONLY | O_APPEND);\n"
     "}\n"
-    "#define KN_REACH(n) static int kn_seen; \\\n"
-    "    if (kn_reach_log >= 0 && !kn_seen++) dprintf(kn_reach_log, \"%d\\n\", n)\n";
+    "__attribute__((no_sanitize(\"address\", \"undefined\")))\n"
+    "static int kn_switch(int first, int *seen) {\n"
+    "    if (kn_reach_log >= 0 && !*seen && ++*seen)\n"
+    "        dprintf(kn_reach_log, \"%d\\n\", first);\n"
+    "    return kn_mutant;\n"
+    "}\n";
 
 static const char *between(const char *start, const char *end) {
     return prefix_of(start, (size_t)(end - start));
 }
 
+// A kernel's copy is a plain function, which each of the kernel's threads calls.
+static const char *type_of_copy(Definition f) {
+    const char *type = between(f.first->at, f.name->at), *global = strstr(type, "__global__");
+    return global ? kn_format("%s%s", between(type, global), global + strlen("__global__")) : type;
+}
+
 // The 3 in the line marker makes it a system header, about which the compiler gives no warnings.
 static const char *copy_of(const Mutant *m, int number) {
     Definition f = m->function;
-    const char *type = between(f.first->at, f.name->at);
-    bool is_static = strstr(type, "static") || strstr(type, "KN_INLINE"); // which expands to it
-    return kn_format("# 1 \"" MUTANT_FILE "%d\" 3\n%s%skn_mutant_%d%s%s%s\n", number,
-                     is_static ? "" : "static ", type, number, between(end_of(f.name), m->start),
-                     m->replacement, between(m->end, end_of(f.close)));
+    return kn_format("# 1 \"" MUTANT_FILE "%d\" 3\n%skn_mutant_%d%s%s%s\n", number, type_of_copy(f),
+                     number, between(end_of(f.name), m->start), m->replacement,
+                     between(m->end, end_of(f.close)));
 }
 
 // The function of mutants `first` to `end`, up to the start of its own body.
@@ -46,7 +56,8 @@ static const char *switch_among(const Switched *program, int first, int end) {
         push(&copies, copy_of(&program->mutants.at[i], i));
         push(&cases, kn_format("case %d: return kn_mutant_%d(%s);\n", i, i, parameter_names(f)));
     }
-    return kn_format("%s;\n%s# 1 \"switch\" 3\n%s{\nKN_REACH(%d);\nswitch (kn_mutant) {\n%s}\n",
+    return kn_format("%s;\n%s# 1 \"switch\" 3\n%s{\nstatic int kn_seen;\n"
+                     "switch (kn_switch(%d, &kn_seen)) {\n%s}\n",
                      head, join(copies, ""), head, first, join(cases, ""));
 }
 
@@ -106,17 +117,40 @@ static Outcome run_with(const Switched *program, int exercise, const char *setti
     return run_exercise(&grade, exercise, 0);
 }
 
-static void find_reached(void *context, int exercise) {
-    Switched *program = context;
-    const Exercise *named = &program->grade->request.module->exercises[exercise];
-    if (named->gpu)
-        return;
+static const char *record_path(const Switched *program, const char *name) {
+    return kn_format("%s/%s", program->records, name);
+}
+
+// Named by all that a verdict depends on.
+static const char *records_folder(const Grade *grade) {
+    const char *expected = module_file(grade->request.module, "tests/expected.json");
+    uint64_t key = hash_text(grade->program.key + grade->request.seed, read_text(expected));
+    return cache_path(key, ".census");
+}
+
+static const char *recalled(const Switched *program, const char *name) {
+    const char *path = record_path(program, name);
+    return file_exists(path) ? read_text(path) : NULL;
+}
+
+static const char *reach_log(const Switched *program, int exercise) {
+    const char *name = program->grade->request.module->exercises[exercise].name;
+    if (recalled(program, name))
+        return recalled(program, name);
     const char *log = temporary_file(".txt", "");
     Outcome outcome = run_with(program, exercise, kn_format("KN_REACHED=%s", log));
     if (outcome.verdict != PASSED)
-        die("with no mutant on, %s is %s:\n%s", named->name, verdict_name(outcome.verdict),
+        die("with no mutant on, %s is %s:\n%s", name, verdict_name(outcome.verdict),
             outcome.detail ? outcome.detail : "");
-    Strings lines = split_lines(read_text(log));
+    write_text(record_path(program, name), read_text(log));
+    return read_text(log);
+}
+
+static void find_reached(void *context, int exercise) {
+    Switched *program = context;
+    if (program->grade->request.module->exercises[exercise].gpu)
+        return;
+    Strings lines = split_lines(reach_log(program, exercise));
     for (int i = 0; i < lines.count && *lines.at[i]; i++) {
         int first = (int)strtol(lines.at[i], NULL, 10),
             end = end_of_function(program->mutants, first);
@@ -125,7 +159,20 @@ static void find_reached(void *context, int exercise) {
     }
 }
 
-Switched build_switched(const Module *module, Mutants mutants) {
+// The host's part of an exercise that needs a GPU compiles here, but none of its tests can run.
+static bool is_left_to_gpu(const Switched *program, int mutant) {
+    const Module *module = program->grade->request.module;
+    const char *source = program->mutants.at[mutant].source;
+    bool shares_file = false;
+    for (int i = 0; i < module->n_exercises; i++) {
+        if (program->reaches[i * program->mutants.count + mutant])
+            return false;
+        shares_file |= module->exercises[i].gpu && strcmp(module->exercises[i].source, source) == 0;
+    }
+    return shares_file;
+}
+
+Switched build_switched(const Module *module, Mutants mutants, bool resumes) {
     Switched program = {mutants, .compiles = kn_alloc((size_t)mutants.count),
                         .reaches = kn_alloc_zeroed((size_t)module->n_exercises * mutants.count)};
     memset(program.compiles, true, (size_t)mutants.count);
@@ -144,12 +191,15 @@ Switched build_switched(const Module *module, Mutants mutants) {
             first = write_switched(&program, module, first, request.folder);
         program.grade = prepare_grade(request, test_recipe(&request));
     } while (drop_refused(&program));
+    program.records = resumes ? records_folder(program.grade) : temporary_path("");
     parallel_for(module->n_exercises, find_reached, &program);
+    for (int i = 0; i < mutants.count; i++)
+        program.compiles[i] &= !is_left_to_gpu(&program, i);
     return program;
 }
 
 // The exercises of the mutant's own file are the likeliest to end it, so they go first.
-bool survives(const Switched *program, int mutant) {
+static bool passes_all(const Switched *program, int mutant) {
     const Module *module = program->grade->request.module;
     const char *source = program->mutants.at[mutant].source;
     for (int own = 1; own >= 0; own--)
@@ -159,4 +209,11 @@ bool survives(const Switched *program, int mutant) {
                 run_with(program, i, kn_format("KN_MUTANT=%d", mutant)).verdict != PASSED)
                 return false;
     return true;
+}
+
+bool survives(const Switched *program, int mutant) {
+    const char *name = kn_format("%d-%s", mutant, program->mutants.at[mutant].id);
+    if (!recalled(program, name))
+        write_text(record_path(program, name), passes_all(program, mutant) ? "survived" : "killed");
+    return strcmp(recalled(program, name), "killed") != 0;
 }

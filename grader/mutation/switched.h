@@ -9,13 +9,15 @@
 typedef struct {
     Mutants mutants;
     Grade *grade;
-    bool *compiles; ///< for each mutant
+    const char *records; ///< a folder, with a file for each result so far
+    bool *compiles;      ///< for each mutant: and is not in code that only a real GPU would run
     bool
         *reaches; ///< (exercises, mutants): whether the exercise's tests call the mutant's function
 } Switched;
 
-/// Builds the program and runs it with no mutant on. Dies unless that passes.
-Switched build_switched(const Module *module, Mutants mutants);
+/// Builds the program and runs it with no mutant on. Dies unless that passes. If it `resumes`, its
+/// results go in the cache, and nothing runs again that the same program has run with this seed.
+Switched build_switched(const Module *module, Mutants mutants, bool resumes);
 
 /// Whether every test passes with this mutant on.
 bool survives(const Switched *program, int mutant);

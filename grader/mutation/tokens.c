@@ -6,10 +6,22 @@ static bool is_word_character(char c) {
     return isalnum((unsigned char)c) || c == '_';
 }
 
+// The #else or #endif that ends the branch which opens here.
+static const char *end_of_branch(const char *at) {
+    for (int depth = 1; depth > 0;) {
+        at = strstr(at, "\n#") + 1;
+        depth += starts_with(at, "#if") - starts_with(at, "#endif");
+        depth -= depth == 1 && starts_with(at, "#else");
+    }
+    return at;
+}
+
 static const char *past_blanks(const char *at) {
     for (;;) {
         at += strspn(at, " \t\n");
-        if (starts_with(at, "/*"))
+        if (starts_with(at, "#ifdef __CUDA") || starts_with(at, "#if defined(__CUDA"))
+            at = end_of_branch(at);
+        else if (starts_with(at, "/*"))
             at = strstr(at, "*/") + 2;
         else if (starts_with(at, "//") || *at == '#')
             while (*at && (*at != '\n' || at[-1] == '\\'))
@@ -91,13 +103,18 @@ const Token *partner_of(const Token *bracket) {
     return bracket;
 }
 
+// A macro that defines kernels has no semicolon after it.
+static bool ends_declaration(const Token *t) {
+    return is_token(t, ";") || (is_token(t, ")") && *end_of(t) == '\n' && t[1].at[-1] == '\n');
+}
+
 Definition next_definition(const Token *from) {
     for (const Token *t = from; *t->text; t++) {
         if (is_token(t, "{") && is_token(t - 1, ")") && t->at[-1] == ' ')
             return (Definition){from, partner_of(t - 1) - 1, t, partner_of(t)};
         if (nesting(t) > 0)
             t = partner_of(t);
-        else if (is_token(t, ";"))
+        if (ends_declaration(t))
             from = t + 1;
     }
     return (Definition){0};

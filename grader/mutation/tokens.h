@@ -9,7 +9,7 @@ typedef struct {
     const char *at;   ///< in the source
 } Token;
 
-/// All but the comments and the preprocessor's lines. Returns the first.
+/// All but the comments, the preprocessor's lines and what only nvcc sees. Returns the first.
 const Token *tokenize(const char *code);
 
 bool is_token(const Token *token, const char *text);
