@@ -43,7 +43,8 @@ static bool is_asked_for(const Trial *trial, const Mutant *mutant) {
     bool listed = json_object_get(trial->survivors, mutant->id);
     if (strcmp(choice, "gaps") == 0)
         return listed && class_of(trial->survivors, mutant) >= GAP;
-    return !is_census() || strcmp(choice, "all") == 0 || strcmp(choice, mutant->source) == 0 ||
+    return !is_census() || strcmp(choice, "all") == 0 ||
+           has_item(split_words(choice), mutant->source) ||
            (strcmp(choice, "listed") == 0 && listed);
 }
 
@@ -84,11 +85,19 @@ static Strings stale_ids(const json_t *survivors, Mutants all) {
     return ids;
 }
 
-Tally run_mutants(const Module *module) {
+static void check_choice(const Module *module) {
     const char *choice = kn_option("MUTANTS", "");
-    if (is_census() && !has_item(split_words("all listed gaps"), choice) &&
-        !has_item(module->sources, choice))
-        die("MUTANTS=%s is not a number, all, listed, gaps, or a file of %s", choice, module->id);
+    if (!is_census() || has_item(split_words("all listed gaps"), choice))
+        return;
+    Strings files = split_words(choice);
+    for (int i = 0; i < files.count; i++)
+        if (!has_item(module->sources, files.at[i]))
+            die("MUTANTS=%s is not a number, all, listed, gaps, or files of %s", choice,
+                module->id);
+}
+
+Tally run_mutants(const Module *module) {
+    check_choice(module);
     Mutants all = find_mutants(module), chosen = is_census() ? all : sample_of(all);
     json_t *survivors = read_survivors(module);
     Trial trial = {build_switched(module, chosen, is_census()), survivors,

@@ -12,8 +12,8 @@ typedef struct {
 } Tally;
 
 /// MUTANTS= is the size of a seeded sample, or asks for a census: "all" runs every mutant, "listed"
-/// those in survivors.tsv, "gaps" those of them that count as gaps, and the name of a source file
-/// those in it. A census counts the others as survivors.tsv has them, and brings that file up to
+/// those in survivors.tsv, "gaps" those of them that count as gaps, and the names of source files
+/// those in them. A census counts the others as survivors.tsv has them, and brings that file up to
 /// date.
 bool is_census(void);
 
