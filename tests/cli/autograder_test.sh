@@ -24,7 +24,7 @@ visible_verdicts() {
 }
 
 test_a_students_local_mark_is_the_visible_part_of_the_instructors() {
-    [ "$(uname -s)" = Linux ] && [ "$(id -u)" -eq 0 ] || skip 'Gradescope runs it as root on Linux'
+    [ "$(uname -s) $(id -u)" = 'Linux 0' ] || skip 'Gradescope runs it as root on Linux'
     pkg-config libarchive || skip 'libarchive is not installed'
     echo '#include "samples.h"' >"$scratch/mine.h"
     cat >"$scratch/extra.c" <<'END'

@@ -6,8 +6,8 @@
 
 # look_for_leaks FIRST_MODULE
 look_for_leaks() {
-    run find "$handout" -type f ! -name '*.png' ! -name '*.safetensors' -exec \
-        awk -v first="$1" -f tests/cli/leaks.awk solutions/*/*.c* modules/*/*.h {} +
+    set -- awk -v first="$1" -f tests/cli/leaks.awk solutions/*/*.c* modules/*/*.h
+    run find "$handout" -type f ! -name '*.png' ! -name '*.safetensors' -exec "$@" {} +
 }
 
 # refuse_files FIND_EXPRESSION...
