@@ -144,6 +144,10 @@ test_canvas_goes_by_id_and_takes_the_latest_upload() {
     expect_output 'by email.pdf'
     expect_in details.csv 'leeann,19,100,100,unmatched,late,'
     expect_in details.csv '"Roy, Bo",13,,100,no submission matched,'
+    printf '%s\n' 'Exported in May' '' 'Section,ID,Homework （5）,Student' 'A,11.0,,"Lee, Ann"' >"$roster"
+    grade_class ROSTER="$roster" COLUMN=homework
+    expect_row 'Student,ID,Section,Homework （5）'
+    expect_row '"Lee, Ann",11,A,100'
 }
 
 test_moodle_goes_by_participant_or_else_by_name() {

@@ -17,6 +17,10 @@ const char *tidy_name(const char *name) {
     return mapped(trimmed(shown(name)), 0);
 }
 
+const char *plain_form(const char *text) {
+    return mapped(text, UTF8PROC_CASEFOLD | UTF8PROC_COMPAT);
+}
+
 // Overwrites all but letters, their marks and digits with spaces. The caller frees it.
 static char *folded(const char *name, Strictness strictness) {
     char *text = mapped(name, UTF8PROC_CASEFOLD | UTF8PROC_COMPAT | UTF8PROC_IGNORE |

@@ -11,6 +11,9 @@ typedef enum { STRICTLY, LOOSELY } Strictness;
 /// `shown`, with each accent joined to its letter, whichever of Unicode's forms it came in.
 const char *tidy_name(const char *name);
 
+/// In lower case, with full-width and other special forms as the ordinary characters.
+const char *plain_form(const char *text);
+
 /// The runs of letters and digits, in lower case. LOOSELY, they lose their accents too.
 Strings words_of(const char *name, Strictness strictness);
 

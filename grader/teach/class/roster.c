@@ -1,7 +1,6 @@
 #include "roster.h"
 
 #include <stdlib.h>
-#include <strings.h>
 
 #include "formats/csv_reader.h"
 #include "names.h"
@@ -14,7 +13,10 @@
     " id sisuserid sisloginid integrationid idnumber sid studentid studentnumber userid username " \
     "login email emailaddress "
 #define ONLY_CANVAS " section sisuserid sisloginid "
-#define ALSO_KEPT " section rootaccount identifier lastmodifiedgrade "
+
+// In the order that Canvas insists on, whatever a spreadsheet has done to the roster.
+#define IDENTITY                                                                                   \
+    " identifier " FULL_NAME FIRST_NAME LAST_NAME LOGINS " rootaccount section lastmodifiedgrade "
 
 enum { MOST_STUDENTS = 5000 };
 
@@ -22,6 +24,7 @@ typedef struct {
     const char *path;
     Roster *roster;
     Strings headings, keys; // all of the file's
+    Strings kept;           // the keys of IDENTITY among them
     int number, mark;       // columns of the file, or -1
 } Reading;
 
@@ -68,18 +71,15 @@ static RosterKind kind_of(const Reading *reading) {
     return is_canvas ? CANVAS_GRADEBOOK : PLAIN_LIST;
 }
 
-static bool is_identity(const Reading *reading, int column) {
-    return strstr(FULL_NAME FIRST_NAME LAST_NAME LOGINS ALSO_KEPT, reading->keys.at[column]);
-}
-
 // Canvas puts its number for an assignment after the title: "Homework 3 (5012)".
 static int column_titled(const Reading *reading, const char *title) {
     int found = -1;
     for (int i = 0; i < reading->headings.count; i++) {
-        const char *heading = reading->headings.at[i], *start = kn_format("%s (", title);
-        if (strcasecmp(heading, title) != 0 && strncasecmp(heading, start, strlen(start)) != 0)
+        const char *heading = reading->headings.at[i];
+        if (!starts_with(plain_form(kn_format("%s (", heading)),
+                         plain_form(kn_format("%s (", title))))
             continue;
-        if (is_identity(reading, i))
+        if (strstr(IDENTITY, reading->keys.at[i]))
             die("COLUMN=%s says who a student is, so it cannot take the marks", title);
         if (found >= 0)
             die("%s has the columns \"%s\" and \"%s\". Give the whole of one as COLUMN=.",
@@ -92,9 +92,8 @@ static int column_titled(const Reading *reading, const char *title) {
 // Other assignments' columns are left out, so that an import cannot change their marks.
 static Strings kept_of(const Reading *reading, Strings cells, const char *new_cell) {
     Strings kept = {0};
-    for (int i = 0; i < reading->keys.count; i++)
-        if (is_identity(reading, i))
-            push(&kept, cell_in(cells, i));
+    for (int i = 0; i < reading->kept.count; i++)
+        push(&kept, cell_in(cells, column_among(reading, reading->kept.at[i])));
     push(&kept, reading->mark >= 0 ? cell_in(cells, reading->mark) : new_cell);
     return kept;
 }
@@ -102,6 +101,10 @@ static Strings kept_of(const Reading *reading, Strings cells, const char *new_ce
 static void choose_columns(Reading *reading, const char *title) {
     Roster *roster = reading->roster;
     roster->kind = kind_of(reading);
+    Strings identity = split_words(IDENTITY);
+    for (int i = 0; i < identity.count; i++)
+        if (has_column(reading, key_of(identity.at[i])))
+            push(&reading->kept, key_of(identity.at[i]));
     bool is_worksheet = roster->kind == MOODLE_WORKSHEET;
     reading->number = roster->kind == PLAIN_LIST
                           ? -1
@@ -121,7 +124,7 @@ static const char *name_in(const Reading *reading, Strings cells) {
 
 // "100", "100.00" or "100,00". In "1,000" the comma could be either, so that is refused.
 static void read_out_of(const Reading *reading, const char *cell, int line) {
-    char *text = kn_strdup(cell), *comma = strchr(text, ','), *end;
+    char *text = kn_strdup(plain_form(cell)), *comma = strchr(text, ','), *end;
     if (comma && strlen(comma) <= strlen(",00"))
         *comma = '.';
     double points = strtod(text, &end);
@@ -134,10 +137,11 @@ static void read_out_of(const Reading *reading, const char *cell, int line) {
     reading->roster->out_of = points > 0 ? points : reading->roster->out_of;
 }
 
-// Moodle writes "Participant 123".
+// Moodle writes "Participant 123", and a table that has been through pandas has "123.0".
 static const char *number_in(const Reading *reading, Strings cells, int line) {
     const char *cell = cell_in(cells, reading->number);
-    const char *digits = cell + strcspn(cell, "0123456789");
+    const char *plain = plain_form(cell), *digits = plain + strcspn(plain, "0123456789");
+    digits = ends_with(digits, ".0") ? prefix_of(digits, strlen(digits) - 2) : digits;
     if (reading->number >= 0 && (!*digits || digits[strspn(digits, "0123456789")]))
         die("%s: line %d has \"%s\" under %s, where a student has a whole number. Export the "
             "roster again, or delete the line.",
@@ -173,6 +177,8 @@ static void read_row(const Reading *reading, const Row *row) {
     if (reading->roster->kind == MOODLE_WORKSHEET)
         read_out_of(reading, cell_in(cells, column_among(reading, " maximumgrade ")), row->line);
     student.number = number_in(reading, cells, row->line);
+    if (reading->roster->kind == CANVAS_GRADEBOOK)
+        cells.at[reading->number] = student.number;
     student.cells = kept_of(reading, cells, "");
     add_student(reading, student);
 }
