@@ -173,7 +173,7 @@ static Problem long_problem(int number) {
     static const Sizes sizes[LONG_PROBLEMS] = {{1, 4, 2, 1, 530, 2, 2},
                                                {1, 1, 1, 270, 9, 2, 2},
                                                {1, 1, 1, 67, 139, 2, 2},
-                                               {1, 35, 1, 1, 5, 2, 2}};
+                                               {1, 35, 1, 1, 5, 33, 33}};
     Sizes s = sizes[number];
     Problem p = for_kernels(draw_problem(s, ROW_MAJOR));
     p.options = (KnAttentionOptions){
