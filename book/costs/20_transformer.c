@@ -1,6 +1,7 @@
 #include <stdio.h>
 
 #include "costs.h"
+#include "option.h"
 #include "transformer.h"
 
 static const KnTransformerConfig TINY = {
@@ -36,7 +37,43 @@ static void measure_writing(const char *label, KnModule *model) {
     kn_scope_close(scope);
 }
 
+static void route_both_ways(KnRouting route(KnTensor *, int64_t), KnTensor *logits, int64_t k) {
+    KnTensor *gates = route(logits, k).gates;
+    kn_backward_with(gates, kn_detach(gates));
+}
+
+static void measure_router(int64_t experts, int64_t k) {
+    KnTensor *logits = kn_set_requires_grad(kn_randn(KN_SHAPE(768, experts)), true);
+    printf("routing 768 tokens to %lld of %lld experts, both passes\n", (long long)k,
+           (long long)experts);
+    MEASURE("  from ordinary ops", route_both_ways(kn_route, logits, k));
+    MEASURE("  fused", route_both_ways(kn_fused_route, logits, k));
+}
+
+static void measure_mlp(const char *label, int64_t hidden, int64_t experts, int64_t active) {
+    KnTransformerConfig config = TINY;
+    config.hidden = hidden;
+    KnModule *model =
+        kn_hybrid_new(config, (KnHybridOptions){.experts = experts, .active = active});
+    KnModule *layer = kn_get_submodule(model, "blocks.0.mlp");
+    KnTensor *x = kn_set_requires_grad(kn_randn(KN_SHAPE(768, config.width)), true);
+    MEASURE(label, kn_backward_with(kn_forward(layer, x), kn_detach(x)));
+}
+
+static void measure_experts(void) {
+    KnScope scope = kn_scope_open();
+    measure_router(8, 2);
+    measure_router(64, 8);
+    puts("768 tokens of width 128, both passes");
+    measure_mlp("  an MLP of 512", 512, 0, 0);
+    measure_mlp("  2 of 8 experts of 256", 256, 8, 2);
+    measure_mlp("  8 of 8", 256, 8, 8);
+    kn_scope_close(scope);
+}
+
 int main(void) {
+    if (kn_option_number("STRETCH", 0, 0, 1))
+        measure_experts();
     measure_training();
     kn_set_grad_enabled(false);
     MEASURE("a blank GPT-2", kn_blank_transformer(GPT2));

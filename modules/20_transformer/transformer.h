@@ -21,3 +21,11 @@
 #include "language.h"
 
 #include "pretrained.h"
+
+#include "router.h"
+
+#include "mixture.h"
+
+#include "hybrid.h"
+
+#include "lora.h"

@@ -32,6 +32,19 @@ test_an_untrained_model_misses_the_gate() {
     expect_output 'Gate missed'
 }
 
+test_each_variant_trains_in_its_own_folder_and_reports_its_cache() {
+    for _ in $(seq 150); do echo 'to be or not to be'; done >"$scratch/text"
+    for case in multi-head:4096 multi-query:1024 grouped-query:2048 latent:768 \
+        sliding-window:4096 block-sparse:4096 delta:0 hybrid:192 experts:4096; do
+        train STEPS=30 VARIANT="${case%:*}"
+        expect_success
+        expect_output "Its cache takes ${case#*:} bytes a token"
+        expect_output 'tokens a second'
+        [ -e "$scratch/out/shakespeare/${case%:*}/model.safetensors" ] || fail 'nothing was saved'
+    done
+    expect_output 'Layer 3 shares its work'
+}
+
 refuses() {
     message=$1
     shift
@@ -51,6 +64,8 @@ test_what_cannot_be_learnt_from_is_refused() {
     refuses 'the number of different characters is 1'
     head -c 3000 datasets/tinyshakespeare.txt >"$scratch/text"
     refuses 'only 2700 characters train' CONTEXT=4096
+    refuses 'expected one of multi-head' VARIANT=mamba
+    refuses 'add STRETCH=1' VARIANT=delta STRETCH=0
     refuses 'lower BATCH or CONTEXT' CONTEXT=1024 BATCH=1024
     dd if=/dev/null of="$scratch/text" bs=1048576 seek=33 2>/dev/null
     refuses 'limit'

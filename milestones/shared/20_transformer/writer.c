@@ -9,6 +9,7 @@
 #include "hub.h"
 #include "profiling.h"
 #include "show.h"
+#include "variant.h"
 
 enum { MOST_STEPS = 10000000, LONGEST_CONTEXT = 16384, CHECKPOINT_EVERY = 250 };
 
@@ -16,6 +17,7 @@ enum { CURVE_POINTS = 20, CURVE_CHARACTERS = 3072, PROMPT_LENGTH = 16 };
 
 typedef struct {
     Plan plan;
+    const Variant *variant; // or NULL
     Corpus corpus;
     KnTokenizer *tokenizer;
     KnTensor *prompt; // the start of the validation text
@@ -61,7 +63,8 @@ static KnModule *new_model(const Run *run) {
     KnTransformerConfig config = run->plan.model;
     config.vocabulary = run->corpus.vocabulary;
     config.context = run->context;
-    return kn_to(kn_transformer_new(config), run->plan.device);
+    KnModule *model = run->variant ? variant_new(run->variant, config) : kn_transformer_new(config);
+    return kn_to(model, run->plan.device);
 }
 
 static KnTensor *logits_of(void *model, KnTensor *ids) {
@@ -69,9 +72,12 @@ static KnTensor *logits_of(void *model, KnTensor *ids) {
 }
 
 static KnTensor *loss_of(KnModule *model, KnBatch batch, void *context) {
-    (void)context;
+    const Run *run = context;
     KnTensor *targets = kn_raw_to(batch.y, kn_language_model(model).device);
-    return kn_cross_entropy(logits_of(model, batch.x), targets);
+    KnTensor *loss = kn_cross_entropy(logits_of(model, batch.x), targets);
+    if (!run->variant || !run->variant->hybrid.experts)
+        return loss;
+    return kn_add(loss, kn_mul_scalar(kn_take_balance_loss(model), KN_BALANCE_WEIGHT));
 }
 
 // All but the training steps run in float32, and without dropout.
@@ -134,7 +140,7 @@ static KnTrainer *make_trainer(Run *run, KnTensor *ids) {
         .model = model,
         .optimizer = kn_transformer_adamw(model, run->plan.peak_lr, adam),
         .loader = kn_loader(kn_text_windows(ids, run->context, 1), batches),
-        .recipe = {.batch_loss = loss_of, .max_grad_norm = 1, .schedule = schedule},
+        .recipe = {.batch_loss = loss_of, .context = run, .max_grad_norm = 1, .schedule = schedule},
         .steps = run->steps,
         .after_step = after_step,
         .context = run,
@@ -187,17 +193,33 @@ static void plot_curves(const Run *run) {
                                .series = losses, .n_series = 2});
 }
 
+// A variant has a folder of its own, and so never meets another's checkpoint or model.
+static const Variant *choose_variant(Plan *plan) {
+    const Variant *variant = variant_option();
+    if (!variant)
+        return NULL;
+    kn_require(plan->device == KN_CPU, plan->name, "VARIANT= is for shakespeare, on the CPU");
+    plan->name = kn_scope_format("%s/%s", plan->name, variant->name);
+    plan->bytes_a_token += variant->more_bytes_a_token;
+    return variant;
+}
+
 int learn_to_write(Plan plan) {
+    const Variant *variant = choose_variant(&plan);
     const char *data = kn_option("DATA", NULL);
-    Run run = {.plan = plan, .corpus = read_corpus(data ? data : SHAKESPEARE)};
+    Run run = {.plan = plan, .variant = variant, .corpus = read_corpus(data ? data : SHAKESPEARE)};
     choose_sizes(&run);
     kn_manual_seed(kn_option_seed());
     train(&run, tokenize(&run));
     plot_curves(&run);
 
     KnModule *model = load_again(&run);
-    draw_attention(plan.name, model, run.tokenizer, run.prompt);
+    if (!variant || !variant->hybrid.layers)
+        draw_attention(plan.name, model, run.tokenizer, run.prompt);
     show_sample(&run, model, run.steps, 500);
+    if (variant)
+        report_variant(variant, model, run.corpus.ids + run.corpus.n_train,
+                       run.corpus.length - run.corpus.n_train);
     Marks marks = mark_model(predictor_of(&run, model), &run.corpus);
     printf("Knowing only how common each character is gives a loss of %.4f.\n"
            "Peak resident memory: %.0f MB.\n",

@@ -4,7 +4,7 @@
 
 #include "transformer.h"
 
-/// CONTEXT, BATCH and STEPS replace the sizes that are given here.
+/// CONTEXT, BATCH and STEPS replace the sizes that are given here, and VARIANT changes the layers.
 typedef struct {
     const char *name;          ///< the milestone's
     KnTransformerConfig model; ///< all but the vocabulary

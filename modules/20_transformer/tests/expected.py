@@ -125,6 +125,48 @@ def add_folder(name: str, model: Any, dtype: torch.dtype) -> None:
     add("load", folder=name, ids=ids, out=saved(ids).logits[..., :11])
 
 
+def route(logits: torch.Tensor, k: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """As Mixtral has it: the largest probabilities, scaled to add up to 1."""
+    chances, experts = logits.softmax(1).topk(k)
+    return experts, chances / chances.sum(1, keepdim=True)
+
+
+def add_routers() -> None:
+    for tokens, count, k in [(1, 3, 2), (5, 6, 3), (3, 4, 4)]:
+        logits = (torch.randperm(tokens * count).view(tokens, count) / 8 - 1).requires_grad_()
+        experts, gates = route(logits, k)
+        add("route", logits=logits, k=k, experts=experts, **differentiated(gates, logits=logits))
+        shares = torch.bincount(experts.flatten(), minlength=count) / experts.numel()
+        loss = count * (shares * logits.softmax(1).mean(0)).sum()
+        add("balance", logits=logits, experts=experts, **differentiated(loss, logits=logits))
+
+
+def add_mixtures() -> None:
+    """Every expert runs on every token, and those that were not chosen get a gate of 0."""
+    for shape in [(1, 2), (2, 3, 2)]:
+        x, weights = rand(*shape), {"router.weight": rand(4, 2)}
+        rows = x.view(-1, 2)
+        logits = rows @ weights["router.weight"].T
+        assert logits.sort().values.diff().min() > 1e-3, "rounding could change the choice"
+        gates = torch.zeros_like(logits).scatter(1, *route(logits, 2))
+        out = torch.zeros_like(rows)
+        for e in range(4):
+            gate, up, down = rand(3, 2), rand(3, 2), rand(2, 3)
+            for name, weight in {"gate": gate, "up": up, "down": down}.items():
+                weights[f"experts.{e}.{name}.weight"] = weight
+            out = out + gates[:, [e]] * ((functional.silu(rows @ gate.T) * (rows @ up.T)) @ down.T)
+        add("mixture", x=x, **weights, **differentiated(out.view(shape), x=x, **weights))
+
+
+def add_loras() -> None:
+    for shape, rank, alpha in [((3,), 1, 2), ((2, 2, 3), 2, 3)]:
+        x, weight, bias, a, b = rand(*shape), rand(4, 3), rand(4), rand(rank, 3), rand(4, rank)
+        merged = weight + alpha / rank * b @ a
+        fields = differentiated(functional.linear(x, merged, bias), x=x, lora_A=a, lora_B=b)
+        weights = {"lora_A": a, "lora_B": b, "base.weight": weight, "base.bias": bias}
+        add("lora", x=x, rank=rank, alpha=alpha, merged=merged, **weights, **fields)
+
+
 add_mlps()
 for add_case in (add_block, add_model):
     add_case("gpt2", gpt2(5, 4, 1, n_positions=4, n_inner=6))
@@ -132,4 +174,7 @@ for add_case in (add_block, add_model):
 add_folder("gpt2", gpt2(260, 8, 2, n_positions=64), torch.float32)
 add_folder("llama", llama(260, 16, 2, tie_word_embeddings=True), torch.bfloat16)
 add_folder("untied", llama(11, 8, 1), torch.float16)
+add_routers()
+add_mixtures()
+add_loras()
 save(__file__)
