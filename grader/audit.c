@@ -170,6 +170,17 @@ static void audit_mistake(void *context, int number) {
            find_miss(all->module, mistake, on_gpu ? chosen_cuda() : cuda_emulator()));
 }
 
+static void audit_variants(const Module *module) {
+    Strings patches = find_variants(module);
+    for (int i = 0; i < patches.count; i++) {
+        Mistake variant = apply_mistake(module, patches.at[i]);
+        const char *problem = variant.error;
+        if (!problem)
+            problem = find_unexpected(grade_folder(module, variant.folder, true, NULL), PASSED);
+        record(module, kn_format("the variant %s earns everything", variant.name), problem);
+    }
+}
+
 // A sample is too small to hold to the module's rate, so it is held to survivors.tsv. One survivor
 // in twenty may lack a row there, since a race or a stray read is not noticed in every run.
 static void audit_mutants(const Module *module) {
@@ -208,6 +219,7 @@ static void audit_module(const Module *module) {
     record(module, kn_format("it has at least %d mistakes", FEWEST_MISTAKES),
            mistakes.patches.count < FEWEST_MISTAKES ? "too few" : NULL);
     parallel_for(mistakes.patches.count, audit_mistake, &mistakes);
+    audit_variants(module);
 }
 
 static void audit_one_mistake(ModuleSet modules, const char *name) {
@@ -236,5 +248,29 @@ bool audit_command(void) {
                 audit_module(module);
             audit_mutants(module);
         }
+    return failures == 0;
+}
+
+// One build serves every seed.
+static void audit_seeds(const Module *module) {
+    Request request = {
+        .module = module, .folder = SOLUTIONS, .stretch = true, .seed = kn_option_seed()};
+    if (kn_option("THREADS", NULL))
+        push(&request.settings,
+             kn_format("OMP_NUM_THREADS=%d", (int)kn_option_number("THREADS", 1, 1, 1024)));
+    int64_t seeds = kn_option_number("SEEDS", 1, 1, INT32_MAX);
+    Grade *grade = prepare_grade(request, test_recipe(&request));
+    for (int64_t i = 0; i < seeds; i++, grade->request.seed++) {
+        run_exercises(grade);
+        const char *claim = kn_format("the solution earns everything with SEED=%llu",
+                                      (unsigned long long)grade->request.seed);
+        record(module, claim, find_unexpected(grade, PASSED));
+    }
+}
+
+bool audit_seeds_command(void) {
+    ModuleSet modules = modules_named(kn_option("MODULE", "all"));
+    for (const Module *module = NULL; (module = next_module(modules, module));)
+        audit_seeds(module);
     return failures == 0;
 }

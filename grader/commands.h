@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 bool audit_command(void);
+bool audit_seeds_command(void);
 bool bench_command(void);
 bool check_command(void);
 bool costs_command(void);

@@ -247,9 +247,13 @@ Grade *prepare_grade(Request request, Recipe recipe) {
     return grade;
 }
 
+void run_exercises(Grade *grade) {
+    parallel_for(grade->request.module->n_exercises, grade_exercise, &(Grading){.grade = grade});
+}
+
 Grade *grade_module(Request request) {
     Grade *grade = prepare_grade(request, test_recipe(&request));
-    parallel_for(request.module->n_exercises, grade_exercise, &(Grading){.grade = grade});
+    run_exercises(grade);
     return grade;
 }
 

@@ -72,6 +72,9 @@ Recipe test_recipe(const Request *request);
 Grade *prepare_grade(Request request, Recipe recipe);
 Outcome run_exercise(const Grade *grade, int number, int first);
 
+/// Sets the outcome of every exercise that the request covers, afresh.
+void run_exercises(Grade *grade);
+
 /// What run_exercise passes to the test program, after the name of its result file.
 Strings test_arguments(const Grade *grade, int exercise, int first_test);
 

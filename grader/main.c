@@ -15,6 +15,7 @@ static const struct {
     bool (*run)(void);
 } commands[] = {
     {"audit", audit_command},
+    {"audit-seeds", audit_seeds_command},
     {"bench", bench_command},
     {"check", check_command},
     {"costs", costs_command},

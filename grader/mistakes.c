@@ -15,6 +15,10 @@ Strings find_mistakes(const Module *module) {
     return find_files(source_file(SOLUTIONS, module, "mistakes/*.patch"));
 }
 
+Strings find_variants(const Module *module) {
+    return find_files(source_file(SOLUTIONS, module, "variants/*.patch"));
+}
+
 // Applies the hunk and empties it. Returns NULL, or what is wrong.
 static const char *apply_hunk(Patching *p) {
     const char *before = kn_format("\n%s\n", join(p->before, "\n"));

@@ -27,4 +27,7 @@ typedef struct {
 
 Strings find_mistakes(const Module *module);
 
+/// Other right answers, as patches of the same format: solutions/MODULE/variants/NAME.patch.
+Strings find_variants(const Module *module);
+
 Mistake apply_mistake(const Module *module, const char *patch_path);

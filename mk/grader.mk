@@ -18,6 +18,13 @@ $(GRADER): $(GRADER_OBJECTS)
 progress check milestone audit stubs costs bench: $(GRADER)
 	@$(GRADER) $@
 
+.PHONY: audit-seeds audit-variants
+audit-seeds: $(GRADER)
+	@$(GRADER) $@
+
+audit-variants:
+	@scripts/audit-variants
+
 .PHONY: mark
 mark: $(GRADER)
 	@$(GRADER) $@
