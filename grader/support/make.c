@@ -18,6 +18,13 @@ void use_device(KnDevice chosen) {
     device = chosen;
 }
 
+KnShape widest_shape(void) {
+    KnShape shape = {.ndim = KN_MAX_DIMS};
+    for (int d = 0; d < shape.ndim; d++)
+        shape.size[d] = d == 0 ? 2 : d == shape.ndim - 1 ? 3 : 1;
+    return shape;
+}
+
 int64_t elements(KnShape shape) {
     int64_t n = 1;
     for (int d = 0; d < shape.ndim; d++)

@@ -39,6 +39,9 @@ KnTensor *column_major(const KnTensor *matrix);
 /// Lets the code under test write t's elements, though not the gaps between them. Returns t.
 KnTensor *writable(KnTensor *t);
 
+/// (2, 1, ..., 1, 3), with KN_MAX_DIMS dimensions.
+KnShape widest_shape(void);
+
 /// The number of elements.
 int64_t elements(KnShape shape);
 

@@ -60,6 +60,25 @@ EXAMPLE(generate, "a loop follows strides, and broadcasts") {
     expect_loops(p);
 }
 
+EXAMPLE(generate, "one operand's strides are enough to keep two dimensions apart") {
+    Program *p = new_program();
+    int x = input(p, shown("input 0", column_major(counting(KN_SHAPE(2, 3)))));
+    kn_ir_output(p->ir, map(p, KN_ADD_SCALAR, x, 1));
+    expect_loops(p);
+}
+
+EXAMPLE(generate, "a loop over no elements writes nothing") {
+    Program *p = new_program();
+    KnTensor *x = shown("input 0", kn_raw_slice(counting(KN_SHAPE(2, 1)), 1, 0, 0, 1));
+    KnTensor *room = writable(filled(KN_SHAPE(2, 1), KN_FLOAT32, 7));
+    int sum = map(p, KN_ADD_SCALAR, input(p, x), 1);
+    show_program("with its result at the start of a storage of 7s", p->ir);
+    KnLoop *loop = (KnLoop *)kn_jit_function(build_loops(p->ir), "loop_1");
+    expect(loop, "the generated C has no function loop_1");
+    kn_ir_launch(p->ir, sum, loop, (KnTensor *[]){x, kn_raw_slice(room, 1, 0, 0, 1)});
+    expect_tensor(room, floats(KN_SHAPE(2, 1), 7, 7));
+}
+
 EXAMPLE(generate, "constants keep every bit") {
     Program *p = new_program();
     int one = input(p, shown("input 0", scalar(1)));
@@ -171,6 +190,16 @@ EXAMPLE(run, "the last stage may be ir->count") {
     expect_outputs(got, (Outputs){1, {floats(KN_SHAPE(1, 1), 9)}});
 }
 
+EXAMPLE(run, "the first value may be in the last stage") {
+    Program *p = new_program();
+    int seven = constant(p, KN_SCALAR, 7);
+    input(p, scalar(0));
+    kn_ir_output(p->ir, seven);
+    p->ir->at[seven].stage = p->ir->count;
+    show_program("the program", p->ir);
+    expect_outputs(outputs_of(kn_build(p->ir), inputs_of(p)), (Outputs){1, {scalar(7)}});
+}
+
 SEEDED(run, "a large drawn program gives what the interpreter gives") {
     if (case_number() != 1) // one compilation, for the guarded device
         return;
@@ -199,6 +228,15 @@ static KnTensor *wasteful(KnTensors in, void *context) {
     return kn_mul(kn_add(kn_sqrt(x), kn_sqrt(x)), three);
 }
 
+static void expect_each_pass_shown(const char *log) {
+    void (*const passes[])(KnIr *) = {kn_fold_constants, kn_merge_common, kn_remove_dead};
+    KnIr *ir = kn_trace(wasteful, KN_TENSORS(counting(KN_SHAPE(2))), NULL, NULL);
+    for (int i = 0; i < 3; i++) {
+        passes[i](ir);
+        expect(strstr(log, kn_ir_text(ir)->text), "the log lacks the program after pass %d", i + 1);
+    }
+}
+
 EXAMPLE(compile, "all four passes run, and the log has the IR and the C") {
     given("f(x) = (sqrt(x) + sqrt(x)) * (ones + 2), with a log(x) that is not used");
     KnIr *ir = kn_trace(wasteful, KN_TENSORS(counting(KN_SHAPE(2))), NULL, NULL);
@@ -213,6 +251,7 @@ EXAMPLE(compile, "all four passes run, and the log has the IR and the C") {
     expect(fread(text, 1, (1 << 16) - 1, log) > 0, "nothing was printed to the log");
     fclose(log);
     expect(strstr(text, traced), "the log lacks the program as it was traced");
+    expect_each_pass_shown(text);
     expect(strstr(text, kn_ir_text(ir)->text), "the log lacks the fused program");
     expect(strstr(text, "loop_"), "the log lacks the generated C");
 }
@@ -276,18 +315,22 @@ EXAMPLE(compile, "the cache tells apart all that a trace depends on, and nothing
         {"for that first time", KN_TENSORS(x)},
         {"on a column-major one", KN_TENSORS(column_major(x))},
         {"on one of (3, 2)", KN_TENSORS(counting(KN_SHAPE(3, 2)))},
+        {"on its first column, of (2, 1)", KN_TENSORS(kn_raw_slice(x, 1, 0, 1, 1))},
         {"on a bool one", KN_TENSORS(filled(shape, KN_BOOL, 1))},
         {"on one on another device", KN_TENSORS(kn_raw_to(x, KN_GUARDED))},
         {"on a leaf", KN_TENSORS(leaf(counting(shape)))},
         {"on two of them", KN_TENSORS(x, x)},
         {"on two, the second column-major", KN_TENSORS(x, column_major(x))},
     };
-    for (int i = 0; i < 16; i++) {
-        hint(i < 8 ? "key-too-short" : "traced-again");
-        expect_traces(compiled, calls[i % 8].what, calls[i % 8].in, i < 8);
+    for (int i = 0; i < 18; i++) {
+        hint(i < 9 ? "key-too-short" : "traced-again");
+        expect_traces(compiled, calls[i % 9].what, calls[i % 9].in, i < 9);
     }
     hint("traced-again");
     expect_traces(compiled, "on one at another offset", KN_TENSORS(later), 0);
+    hint("traced-again");
+    expect_traces(compiled, "on one that is selected from (3, 2, 2)",
+                  KN_TENSORS(kn_raw_select(counting(KN_SHAPE(3, 2, 2)), 0, 0)), 0);
     kn_set_grad_enabled(false);
     hint("key-too-short");
     expect_traces(compiled, "with recording off", KN_TENSORS(x), 1);
@@ -311,6 +354,7 @@ EXAMPLE(compile, "the inputs must be there, and on one device") {
     KnTensor *x = scalar(1), *elsewhere = kn_raw_to(x, KN_GUARDED);
     expect_failure(kn_call(compiled, (KnTensors){0, NULL}), "");
     expect_failure(kn_call(compiled, KN_TENSORS(x, NULL)), "");
+    expect_failure(kn_call(compiled, KN_TENSORS(NULL, x)), "");
     expect_failure(kn_call(compiled, KN_TENSORS(x, elsewhere)), "");
 }
 

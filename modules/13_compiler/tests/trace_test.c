@@ -13,6 +13,14 @@ EXAMPLE(interpret, "inputs are found by their number, and an absent output is NU
     expect(!outputs[1], "outputs[1] should be set to NULL");
 }
 
+EXAMPLE(interpret, "an absent output may come before one that is there") {
+    Program *p = new_program();
+    kn_ir_output(p->ir, KN_IR_NONE);
+    kn_ir_output(p->ir, input(p, shown("input 0", scalar(5))));
+    show_program("the program", p->ir);
+    expect_outputs(interpreted(p->ir, inputs_of(p)), (Outputs){2, {NULL, scalar(5)}});
+}
+
 EXAMPLE(interpret, "a view's offset counts from its argument's first element") {
     Program *p = new_program();
     KnTensor *x = shown("input 0", kn_raw_slice(counting(KN_SHAPE(3, 2)), 0, 1, 3, 1));
@@ -62,10 +70,26 @@ FUNCTION(scaled_difference) {
     return kn_mul_scalar(kn_sub(in.at[0], in.at[1]), 3);
 }
 
+// What the interpreter would overlook, and a later pass would not.
+static void expect_well_formed(const KnIr *ir, KnTensors inputs) {
+    for (int v = 0; v < ir->count; v++) {
+        const KnInstruction *value = &ir->at[v];
+        if (value->kind == KN_IR_INPUT)
+            expect(value->variant >= 0 && value->variant < inputs.count &&
+                       kn_shape_equal(value->shape, inputs.at[value->variant]->shape),
+                   "v%d should have the number and the shape of an input", v);
+        if (value->kind == KN_IR_ZIP || value->kind == KN_IR_MATMUL)
+            expect(value->n_args == 2, "v%d has %d args, expected 2", v, value->n_args);
+        if (value->kind == KN_IR_MATMUL)
+            expect(value->variant == 0, "v%d is a matmul, so its variant should be 0", v);
+    }
+}
+
 static KnTensor *run_trace(KnFunction *f, KnTensors traced_on, KnTensors run_on) {
     KnIr *ir = kn_trace(f, traced_on, NULL, NULL);
     show_program("its trace", ir);
     expect_int(ir->n_outputs, 1);
+    expect_well_formed(ir, traced_on);
     return interpreted(ir, run_on).at[0];
 }
 
@@ -101,6 +125,31 @@ EXAMPLE(trace, "a view is traced, even one with its base's shape") {
     KnTensor *result = run_trace(minus_transpose, x, x);
     suspect("view-missed", filled(KN_SHAPE(2, 2), KN_FLOAT32, 0));
     expect_tensor(result, floats(KN_SHAPE(2, 2), 0, -2, 2, 0));
+}
+
+FUNCTION(repeats_first) {
+    KnTensor *view = kn_alias(in.at[0]);
+    view->strides[view->shape.ndim - 1] = 0;
+    return view;
+}
+
+EXAMPLE(trace, "a view may differ from its base in a single stride") {
+    KnTensor *pair = floats(KN_SHAPE(2), 5, 7);
+    KnTensor *inputs[] = {pair, kn_raw_unsqueeze(pair, 0), kn_raw_expand(pair, KN_SHAPE(2, 2))};
+    hint("view-missed");
+    for (int i = 0; i < 3; i++) {
+        forget_given();
+        given("f(x) = a view of x whose last stride is 0");
+        KnTensors x = KN_TENSORS(shown("x", inputs[i]));
+        expect_tensor(run_trace(repeats_first, x, x), filled(inputs[i]->shape, KN_FLOAT32, 5));
+    }
+}
+
+EXAMPLE(trace, "an input may have KN_MAX_DIMS dimensions") {
+    given("f(a, b) = (a - b) * 3");
+    KnTensor *a = shown("a", filled(widest_shape(), KN_FLOAT32, 5));
+    KnTensors in = KN_TENSORS(a, shown("b", scalar(1)));
+    expect_tensor(run_trace(scaled_difference, in, in), filled(a->shape, KN_FLOAT32, 12));
 }
 
 FUNCTION(overwrites) {
@@ -158,6 +207,16 @@ EXAMPLE(trace, "a cast is traced, and a fill with -0 is the constant 0") {
         expect(!signbit(ir->at[v].scalar), "v%d is the constant -0", v);
     KnTensor *result = interpreted(ir, x).at[0];
     expect_tensor(result, scalar(INFINITY));
+}
+
+FUNCTION(no_mask) {
+    return kn_full(KN_SCALAR, 0, KN_BOOL, in.at[0]->device);
+}
+
+EXAMPLE(trace, "a fill of bools with 0 is false") {
+    given("f(x) = full(0, bool)");
+    KnTensors x = KN_TENSORS(scalar(5));
+    expect_tensor(run_trace(no_mask, x, x), bools(KN_SCALAR, 0));
 }
 
 FUNCTION(detached) {

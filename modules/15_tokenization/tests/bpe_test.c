@@ -92,19 +92,36 @@ EXAMPLE(merge, "a long word with many merges is quick") {
     expect_int(ids[COUNT / 2 - 1], 256 + (COUNT / 2 - 1) % (LETTERS * LETTERS));
 }
 
-EXAMPLE(merge, "the end of a long word can decide how its start merges") {
-    enum { COUNT = 9001 };
+static void expect_merged_from_the_right(int count) {
     KnVocabulary *vocabulary = all_bytes(KN_SPLIT_GPT2);
-    int64_t *ids = kn_scope_alloc(COUNT * sizeof *ids);
-    for (int i = 0; i < COUNT; i++)
+    int64_t *ids = kn_scope_alloc(count * sizeof *ids);
+    for (int i = 0; i < count; i++)
         ids[i] = i % 2 ? 128 + i / 2 % 128 : i / 256; // no pair comes twice
-    for (int i = COUNT - 1; i > 0; i--)
+    for (int i = count - 1; i > 0; i--)
         merge_bytes(vocabulary, (int32_t)ids[i - 1], (int32_t)ids[i]);
-    given("9,001 ids, the first of them 0; each pair has a lower rank than the one to its left");
+    forget_given();
+    given("%d ids, the first of them 0; each pair has a lower rank than the one to its left",
+          count);
     given("so they join two by two from the right, and the first stays alone");
     hint("cuts-the-word");
-    expect_int(kn_apply_merges(vocabulary, kn_merge_ranks(vocabulary), ids, COUNT), COUNT / 2 + 1);
+    expect_int(kn_apply_merges(vocabulary, kn_merge_ranks(vocabulary), ids, count), count / 2 + 1);
     expect_int(ids[0], 0);
+}
+
+EXAMPLE(merge, "the end of a long word can decide how its start merges") {
+    expect_merged_from_the_right(4101);
+    expect_merged_from_the_right(9001);
+}
+
+EXAMPLE(merge, "a long run of one id merges from its left end") {
+    enum { COUNT = 5001 };
+    KnVocabulary *vocabulary = with_merges(letters(KN_BYTE_PAIRS, "ab"), NAMES("a+a"));
+    int64_t *ids = kn_scope_alloc(COUNT * sizeof *ids);
+    ids[0] = 1;
+    given("the word is b, and then a 5,000 times");
+    expect_int(kn_apply_merges(vocabulary, kn_merge_ranks(vocabulary), ids, COUNT), COUNT / 2 + 1);
+    for (int i = 0; i <= COUNT / 2; i++)
+        expect_int(ids[i], i == 0 ? 1 : 2);
 }
 
 EXAMPLE(merge, "a rank may need more than 16 bits") {
@@ -202,7 +219,7 @@ EXAMPLE(bpe, "merges that do not apply add nothing to the work of encoding") {
 EXAMPLE(bpe, "a byte with no token is dropped before the merging") {
     KnTokenizer *tokenizer = kn_bpe_tokenizer(abcd(NAMES("a+b")));
     int64_t dropped;
-    KnTensor *ids = kn_encode(tokenizer, TEXT("!axb!!"), (KnEncodeOptions){.dropped = &dropped});
+    KnTensor *ids = kn_encode(tokenizer, TEXT("!axb!\0"), (KnEncodeOptions){.dropped = &dropped});
     expect_tensor(ids, IDS(4));
     expect_int(dropped, 4);
     expect_failure(kn_bpe_tokenizer(letters(KN_CHARACTERS, "ab")), "");

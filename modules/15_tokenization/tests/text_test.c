@@ -105,6 +105,9 @@ EXAMPLE(stream, "finishing gives up what is held, and starts afresh") {
     hint("finish-keeps-bytes");
     expect_bytes(ended_by_nul(kn_stream_finish(&stream)), BYTES(KN_REPLACEMENT));
     expect_bytes(push(&stream, BYTES("x")), BYTES("x"));
+    hint(NULL);
+    push(&stream, BYTES("\xc3"));
+    expect_bytes(ended_by_nul(kn_stream_finish(&stream)), BYTES(KN_REPLACEMENT));
 }
 
 SEEDED(stream, "the output does not depend on where the text is cut") {
@@ -205,10 +208,17 @@ static const char *find(const KnTokenizer *tokenizer, KnByteSpan text) {
 
 EXAMPLE(special, "only a special token has a special id") {
     KnTokenizer *tokenizer = marked(NAMES("<a>", "<b>"));
+    expect_int(kn_special_id(tokenizer, "<a>"), 256);
     expect_int(kn_special_id(tokenizer, "<b>"), 257);
     expect_int(kn_special_id(tokenizer, "<b"), -1);
     expect_int(kn_special_id(tokenizer, "<b>>"), -1);
     expect_int(kn_special_id(tokenizer, "b"), -1);
+}
+
+EXAMPLE(special, "a vocabulary may have no special tokens") {
+    KnTokenizer *tokenizer = marked((const char *[]){NULL});
+    expect_int(kn_special_id(tokenizer, "a"), -1);
+    expect_text(find(tokenizer, TEXT("ab")), "start 2, size 0, id -1");
 }
 
 EXAMPLE(special, "the first special token in the text wins, and then the longest") {
