@@ -331,6 +331,18 @@ SEEDED(copy, "any layout is filled") {
     expect_tensor(emit("out", out), filled(out->shape, out->dtype, value));
 }
 
+EXAMPLE(copy, "a fill of floats skips the gaps, and a scalar is one element") {
+    KnTensor *t = writable(strided(KN_SHAPE(3), KN_FLOAT32, KN_INDEX(2), 0));
+    given("t has 3 elements with stride 2, and is filled with 7");
+    kn_fill_cpu(t, 7);
+    expect_tensor(t, floats(KN_SHAPE(3), 7, 7, 7));
+    KnTensor first = *t;
+    first.shape.ndim = 0;
+    given("then a view that differs from t only in having ndim 0 is filled with 1");
+    kn_fill_cpu(&first, 1);
+    expect_tensor(t, floats(KN_SHAPE(3), 1, 7, 7));
+}
+
 // creation
 
 EXAMPLE(creation, "zeros, ones and full hold what they say") {

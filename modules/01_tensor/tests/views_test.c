@@ -80,6 +80,11 @@ static KnTensor *rearranged(const KnTensor *t, KnDims order) {
     return want;
 }
 
+EXAMPLE(permute, "a tensor may have KN_MAX_DIMS dimensions") {
+    KnTensor *t = shown("t", counting(widest_shape()));
+    expect_tensor(kn_raw_transpose(t, 1, -2), t);
+}
+
 SEEDED(permute, "any view can be permuted") {
     KnTensor *t = shown("t", draw_sample(0, ANY_LAYOUT));
     expect_tensor(kn_alias(t), t);
@@ -174,6 +179,17 @@ static KnTensor *picked(const KnTensor *t, int dim, const int *kept, int count) 
     return want;
 }
 
+EXAMPLE(slice, "a step counts in a matrix of one row too") {
+    KnTensor *t = shown("t", counting(KN_SHAPE(1, 5)));
+    expect_tensor(kn_raw_slice(t, 1, 0, 5, 2), floats(KN_SHAPE(1, 3), 0, 2, 4));
+}
+
+EXAMPLE(slice, "select takes a tensor of KN_MAX_DIMS dimensions") {
+    KnTensor *view = kn_raw_select(shown("t", counting(widest_shape())), 0, 1);
+    expect_int(view->shape.ndim, KN_MAX_DIMS - 1);
+    expect_number(get(view, 2), 5);
+}
+
 SEEDED(slice, "any view can be sliced, with any bounds") {
     KnTensor *t = shown("t", draw_sample(1, ANY_LAYOUT));
     int dim = draw_int(0, t->shape.ndim - 1), size = (int)t->shape.size[dim];
@@ -244,6 +260,14 @@ EXAMPLE(expand, "only a size of 1 can change") {
 TORCH(expand, "expand", "expand matches PyTorch") {
     KnTensor *t = torch_input("t");
     expect_torch(kn_raw_expand(t, torch_shape("shape")), "out");
+}
+
+EXAMPLE(expand, "a result may have KN_MAX_DIMS dimensions") {
+    KnShape most = widest_shape(), fewer = most;
+    fewer.ndim--;
+    KnTensor *t = kn_raw_unsqueeze(shown("t", filled(fewer, KN_FLOAT32, 7)), -1);
+    given("it gains a last dimension, which is expanded to 3");
+    expect_tensor(kn_raw_expand(t, most), filled(most, KN_FLOAT32, 7));
 }
 
 SEEDED(expand, "any view can be unsqueezed") {
@@ -372,6 +396,11 @@ EXAMPLE(reshape, "the number of elements cannot change, nor be ambiguous") {
 TORCH(reshape, "reshape", "reshape matches PyTorch") {
     KnTensor *t = torch_input("t");
     expect_torch(kn_raw_reshape(t, torch_shape("shape")), "out");
+}
+
+EXAMPLE(reshape, "the new shape may have KN_MAX_DIMS dimensions") {
+    KnTensor *t = shown("t", counting(KN_SHAPE(6)));
+    expect_tensor(kn_raw_reshape(t, widest_shape()), counting(widest_shape()));
 }
 
 SEEDED(reshape, "any view keeps its elements in row-major order") {

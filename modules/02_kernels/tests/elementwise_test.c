@@ -42,6 +42,19 @@ EXAMPLE(map, "every op follows the step of out and the step of x") {
     }
 }
 
+EXAMPLE(map, "the common powers follow a step that only one side has") {
+    for (int i = 0; i < 6; i++) {
+        forget_given();
+        KnMapOp op = i < 2 ? KN_SQRT : KN_POW;
+        KnTensor *out = i % 2 ? spaced_out(KN_SHAPE(3)) : unwritten(KN_SHAPE(3));
+        KnTensor *x = shown("x", spaced(i % 2 ? 1 : 3, floats(KN_SHAPE(3), 1, 4, 9)));
+        float exponent = i < 4 ? 1 : 2;
+        KnTensor *want = mapped(op, out->shape, x, exponent);
+        kn_map_cpu(op, out, x, exponent);
+        expect_tensor(out, want);
+    }
+}
+
 EXAMPLE(map, "the op works on any device") {
     use_device(KN_GUARDED);
     KnTensor *x = shown("x", floats(KN_SHAPE(2), 1, 4));
@@ -187,6 +200,8 @@ SEEDED(zip, "the op combines any two tensors that broadcast") {
 
 // masks
 
+static const char *const compare_names[] = {"KN_EQ", "KN_LT", "KN_GT"};
+
 EXAMPLE(masks, "a comparison gives bools, and is false for NaN") {
     KnTensor *a = shown("a", floats(KN_SHAPE(4), 1, 2, 3, NAN)), *b = shown("b", scalar(2));
     expect_tensor(kn_compare(KN_EQ, a, b), bools(KN_SHAPE(4), 0, 1, 0, 0));
@@ -283,13 +298,24 @@ static KnTensor *draw_whole_numbers(KnShape shape) {
     return t;
 }
 
+EXAMPLE(masks, "every comparison of floats follows the step of each operand") {
+    for (KnCompareOp op = KN_EQ; op <= KN_GT; op++) {
+        forget_given();
+        given("op = %s", compare_names[op]);
+        KnTensor *out = shown("out", writable(spaced(2, bools(KN_SHAPE(3), 1, 1, 1))));
+        KnTensor *a = shown("a", spaced(3, floats(KN_SHAPE(3), 1, 2, 9)));
+        kn_compare_cpu(op, out, a, shown("b", spaced(4, floats(KN_SHAPE(3), 1, 5, 3))));
+        expect_tensor(out, bools(KN_SHAPE(3), op == KN_EQ, op == KN_LT, op == KN_GT));
+    }
+}
+
 SEEDED(masks, "any two dtypes are compared, by the op and by the kernel into any layout") {
     KnCompareOp op = (KnCompareOp)(case_number() % 3);
     KnShape shape = draw_shape_or_empty(0, 3), parts[2];
     draw_parts(shape, 2, parts);
     KnTensor *a = shown("a", draw_whole_numbers(parts[0]));
     KnTensor *b = shown("b", draw_whole_numbers(parts[1])), *want = filled(shape, KN_BOOL, 0);
-    given("op = %s", (const char *[]){"KN_EQ", "KN_LT", "KN_GT"}[op]);
+    given("op = %s", compare_names[op]);
     for (int64_t i = 0; i < elements(shape); i++) {
         double x = get_expanded(a, shape, i), y = get_expanded(b, shape, i);
         set(want, i, (bool[]){x == y, (x < y), (x > y)}[op]);
@@ -346,6 +372,12 @@ EXAMPLE(cast, "pixels become floats, and floats drop their fractions") {
     forget_given();
     KnTensor *large = shown("large", ints(KN_SCALAR, 16777217));
     expect_tensor(kn_cast(large, KN_INT32), LISTED(KN_INT32, KN_SCALAR, 16777217));
+}
+
+EXAMPLE(cast, "integers with gaps between them become floats with gaps") {
+    KnTensor *out = spaced_out(KN_SHAPE(3));
+    kn_cast_cpu(out, shown("x", spaced(3, ints(KN_SHAPE(3), 7, -2, 300))));
+    expect_tensor(out, floats(KN_SHAPE(3), 7, -2, 300));
 }
 
 EXAMPLE(cast, "each side has its own step and its own element size") {

@@ -152,6 +152,12 @@ EXAMPLE(gather, "an index of the wrong dtype or shape fails") {
     expect_failure(kn_raw_index_select(x, 0, filled(KN_SHAPE(1), KN_FLOAT64, 0)), "");
 }
 
+EXAMPLE(gather, "x may have KN_MAX_DIMS dimensions") {
+    KnTensor *x = shown("x", counting(widest_shape()));
+    KnTensor *index = shown("index", ints(KN_SHAPE(3), 0, 1, 2));
+    expect_tensor(kn_raw_index_select(x, -1, index), x);
+}
+
 TORCH(gather, "gather", "gather and index_select match PyTorch") {
     KnTensor *x = torch_input("x"), *index = torch_input("index");
     int dim = torch_int("dim");
@@ -236,6 +242,17 @@ TORCH(scatter, "scatter", "scatter_add matches PyTorch") {
     KnTensor *index = torch_input("index"), *source = torch_input("source");
     kn_scatter_add_cpu(out, torch_int("dim"), index, source);
     expect_torch(out, "out");
+}
+
+EXAMPLE(scatter, "one index may serve a whole row, in either dimension") {
+    KnTensor *index = shown("index", kn_raw_expand(ints(KN_SCALAR, 1), KN_SHAPE(1, 3)));
+    KnTensor *source = shown("source", floats(KN_SHAPE(1, 3), 1, 2, 3));
+    KnTensor *out = spaced_out(KN_SHAPE(2, 3));
+    given("dim is 0, and then 1");
+    kn_scatter_add_cpu(out, 0, index, source);
+    expect_tensor(out, floats(KN_SHAPE(2, 3), 99, 99, 99, 100, 101, 102));
+    kn_scatter_add_cpu(out, 1, index, source);
+    expect_tensor(out, floats(KN_SHAPE(2, 3), 99, 105, 99, 100, 101, 102));
 }
 
 SEEDED(scatter, "any layout is scattered into any other") {

@@ -53,6 +53,35 @@ EXAMPLE(reduce, "the maximum is NaN wherever the NaN stands") {
     expect_tensor(kn_raw_reduce(KN_MAX, x, KN_DIMS(0), false), floats(KN_SHAPE(3), NAN, NAN, NAN));
 }
 
+EXAMPLE(reduce, "long rows and columns have their maxima, at either end and under any step") {
+    KnTensor *x = writable(counting(KN_SHAPE(40, 40))), *want = writable(counting(KN_SHAPE(40)));
+    given("x is (40, 40) and counts from 0, but its first element is 9999");
+    set(x, 0, 9999);
+    for (int dim = 0; dim < 2; dim++) {
+        for (int i = 0; i < 40; i++)
+            set(want, i, i == 0 ? 9999 : get(x, dim == 0 ? 39 * 40 + i : i * 40 + 39));
+        expect_tensor(kn_raw_reduce(KN_MAX, x, KN_DIMS(dim), false), want);
+        expect_tensor(kn_raw_reduce(KN_MAX, spaced(2, x), KN_DIMS(dim), false), want);
+    }
+}
+
+EXAMPLE(reduce, "a long row may repeat one element") {
+    given("x is one element, expanded to 40");
+    KnTensor *x = kn_raw_expand(scalar(3), KN_SHAPE(40));
+    expect_tensor(kn_raw_reduce(KN_MAX, x, KN_ALL_DIMS, false), scalar(3));
+}
+
+EXAMPLE(reduce, "the totals need not lie in the order of x's elements") {
+    KnTensor *x = shown("x", kn_raw_transpose(counting(KN_SHAPE(2, 2, 2)), 0, 2));
+    expect_tensor(kn_raw_reduce(KN_SUM, x, KN_DIMS(1), false),
+                  floats(KN_SHAPE(2, 2), 2, 10, 4, 12));
+}
+
+EXAMPLE(reduce, "x may have KN_MAX_DIMS dimensions") {
+    KnTensor *x = shown("x", counting(widest_shape()));
+    expect_tensor(kn_raw_reduce(KN_MAX, x, KN_ALL_DIMS, false), scalar(5));
+}
+
 EXAMPLE(reduce, "the kernel frees what it makes for its own use") {
     KnTensor *x = shown("x", counting(KN_SHAPE(2, 3))), *out = unwritten(KN_SHAPE(1, 3));
     given("kn_reduce_cpu is called by name, for KN_SUM and for KN_MAX");
@@ -169,6 +198,13 @@ EXAMPLE(argmax, "NaN is larger than any number, and the first NaN wins") {
     KnTensor *x = shown("x", floats(KN_SHAPE(3, 3), 1, NAN, 2, NAN, INFINITY, 2, 1, NAN, NAN));
     hint("argmax-skips-nan");
     expect_tensor(kn_argmax(x, 1, false), ints(KN_SHAPE(3), 1, 0, 1));
+}
+
+EXAMPLE(argmax, "a long line may have gaps, or repeat one element") {
+    given("x counts from 0 to 39, with a step of 2");
+    expect_tensor(kn_argmax(spaced(2, counting(KN_SHAPE(40))), 0, false), ints(KN_SCALAR, 39));
+    given("and then it is one element, expanded to 40");
+    expect_tensor(kn_argmax(kn_raw_expand(scalar(1), KN_SHAPE(40)), 0, false), ints(KN_SCALAR, 0));
 }
 
 EXAMPLE(argmax, "a matrix with no rows gives no indices, which is no error") {

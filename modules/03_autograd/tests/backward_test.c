@@ -26,6 +26,18 @@ TORCH(unbroadcast, "unbroadcast", "unbroadcasting matches PyTorch's sum_to_size"
     expect_torch(kn_unbroadcast(grad, torch_shape("shape")), "out");
 }
 
+EXAMPLE(unbroadcast, "a gradient may have KN_MAX_DIMS dimensions") {
+    KnTensor *grad = shown("grad", counting(widest_shape()));
+    expect_tensor(kn_unbroadcast(grad, KN_SHAPE(3)), floats(KN_SHAPE(3), 3, 5, 7));
+}
+
+EXAMPLE(unbroadcast, "only the sizes before ndim count") {
+    KnTensor *grad = shown("grad", counting(KN_SHAPE(2, 3)));
+    given("shape = (3), with a 1 left over behind it, as kn_raw_select may leave");
+    expect_tensor(kn_unbroadcast(grad, (KnShape){.ndim = 1, .size = {3, 1}}),
+                  floats(KN_SHAPE(3), 3, 5, 7));
+}
+
 SEEDED(unbroadcast, "each element gets the gradients of all its repeats") {
     KnTensor *grad = shown("grad", draw_tensor(.shape = draw_shape_or_empty(0, 4)));
     KnShape shape = draw_narrower(grad->shape);
@@ -215,6 +227,28 @@ EXAMPLE(backward, "one gradient may be handed to several inputs, broadcast or no
     expect_tensor(b->grad, floats(KN_SHAPE(2), 1, 2));
     expect_tensor(s->grad, scalar(3));
     expect(!constant->grad, "a constant got a gradient");
+}
+
+EXAMPLE(backward, "a shared gradient that reaches a node is added to, but never written") {
+    KnTensor *x = leaf(counting(KN_SHAPE(2))), *grad = shown("grad", floats(KN_SHAPE(2), 1, 2));
+    given("a = 2 x,  b = 3 a; the root's rule hands grad itself to a, b and a again");
+    KnTensor *a = weighted(2, KN_TENSORS(x)), *b = weighted(3, KN_TENSORS(a));
+    KnRecord record = {"probe", pass_on, .inputs = KN_TENSORS(a, b, a)};
+    kn_backward_with(kn_record(counting(KN_SHAPE(2)), record), grad);
+    expect_tensor(x->grad, floats(KN_SHAPE(2), 10, 20));
+    expect_tensor(grad, floats(KN_SHAPE(2), 1, 2));
+}
+
+EXAMPLE(backward, "a node's working fields are clear after a pass") {
+    KnTensor *x = leaf(scalar(1));
+    given("a = 2 x,  b = 3 x,  loss = a + b");
+    KnTensor *a = weighted(2, KN_TENSORS(x)), *b = weighted(3, KN_TENSORS(x));
+    KnTensor *loss = weighted(1, KN_TENSORS(a, b));
+    kn_backward(loss);
+    const KnNode *nodes[] = {a->node, b->node, loss->node};
+    for (int i = 0; i < 3; i++)
+        expect(nodes[i]->pending == 0 && !nodes[i]->grad && !nodes[i]->next,
+               "a node's pending, grad and next should be 0, NULL and NULL between passes");
 }
 
 EXAMPLE(backward, "a NULL gradient is zero, and does not hold up other paths") {

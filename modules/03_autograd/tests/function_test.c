@@ -143,6 +143,23 @@ static KnTensor *checkpointed(KnTensors inputs, void *context) {
     return kn_checkpoint(segment, KN_TENSORS(first, inputs.at[1]), context);
 }
 
+static void expect_not_recording(const KnNode *node, KnTensor *grad, KnTensor **grads) {
+    (void)node;
+    expect(!kn_is_grad_enabled(), "recording is on in the rule that runs after the checkpoint's");
+    grads[0] = grad;
+}
+
+static KnTensor *doubled(KnTensors inputs, void *context) {
+    (void)context;
+    return kn_mul_scalar(inputs.at[0], 2);
+}
+
+EXAMPLE(checkpoint, "the rules that come after it run with recording off") {
+    KnTensor *x = leaf(scalar(1)), *before = through(expect_not_recording, x, NOTHING_SAVED);
+    kn_backward(kn_checkpoint(doubled, KN_TENSORS(before), NULL));
+    expect_tensor(x->grad, scalar(2));
+}
+
 SEEDED(checkpoint, "two checkpoints in a row have the right gradients") {
     KnShape shape = {.ndim = draw_int(0, 2), .size = {2, 2}};
     KnTensor *a = shown("a", draw_tensor(.shape = shape, .layout = NO_REPEATS));

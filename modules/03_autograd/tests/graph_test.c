@@ -132,6 +132,12 @@ EXAMPLE(record, "an op can save its own output without leaking") {
     hint("saved-output-cycle");
 }
 
+EXAMPLE(record, "the first saved tensor is refused too, once it is released") {
+    KnTensor *x = leaf(scalar(1)), *out = recorded(KN_TENSORS(x), KN_TENSORS(x));
+    kn_release_saved(out->node);
+    expect_failure(kn_saved(out->node, 0), "probe");
+}
+
 EXAMPLE(record, "a saved tensor that was written or released is refused") {
     KnTensor *x = leaf(writable(counting(KN_SHAPE(2))));
     kn_launch_fill(x, 1);

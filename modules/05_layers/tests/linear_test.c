@@ -67,11 +67,20 @@ EXAMPLE(linear, "one node gives all three gradients, summed over the rows") {
 }
 
 EXAMPLE(linear, "the bias's gradient counts every row of a large batch") {
-    KnTensor *x = filled(KN_SHAPE(256, 1), KN_FLOAT32, 1), *bias = leaf(floats(KN_SHAPE(2), 0, 0));
-    given("x has 256 rows, and the gradient of row r is [2r, 2r + 1]");
-    KnTensor *out = kn_linear(x, floats(KN_SHAPE(2, 1), 1, 1), bias);
-    kn_backward_with(out, counting(KN_SHAPE(256, 2)));
-    expect_tensor(bias->grad, floats(KN_SHAPE(2), 255 * 256, 256 * 256));
+    const KnShape shapes[] = {KN_SHAPE(256, 2), KN_SHAPE(257, 2), KN_SHAPE(3, 256)};
+    for (int i = 0; i < 3; i++) {
+        int64_t rows = shapes[i].size[0], outputs = shapes[i].size[1];
+        forget_given();
+        given("the result is %s, and its gradient counts from 0", kn_shape_text(shapes[i]).text);
+        KnTensor *bias = leaf(counting(KN_SHAPE(outputs)));
+        KnTensor *out =
+            kn_linear(counting(KN_SHAPE(rows, 1)), counting(KN_SHAPE(outputs, 1)), bias);
+        backward_from(out, counting(shapes[i]));
+        KnTensor *want = writable(counting(bias->shape));
+        for (int64_t j = 0; j < outputs; j++)
+            set(want, j, (double)(rows * (outputs * (rows - 1) + 2 * j)) / 2);
+        expect_tensor(gradient_of(bias), want);
+    }
 }
 
 EXAMPLE(linear, "the forward pass makes its result and nothing else") {

@@ -146,6 +146,11 @@ EXAMPLE(register, "a value is not NULL, and a parameter is a float32 leaf") {
     expect_failure(kn_register_parameter(module, "result", kn_neg(leaf(scalar(1)))), "");
 }
 
+EXAMPLE(register, "a module cannot hold its own parent, even as an only child") {
+    KnModule *parent = box(), *child = kn_register_module(parent, "child", box());
+    expect_failure(kn_register_module(child, "loop", parent), "");
+}
+
 EXAMPLE(register, "a module may have two parents, but cannot be below itself") {
     KnModule *top = box(), *middle = box(), *bottom = box();
     given("top holds middle, which holds bottom");

@@ -312,6 +312,13 @@ TORCH(norm_ops, "norm", "both ops and their gradients match PyTorch") {
         expect_torch_gradients(kn_rms_norm(x, weight, eps));
 }
 
+EXAMPLE(norm_ops, "a large mean that no float holds exactly does not spoil the spread") {
+    KnTensor *x = shown("x", floats(KN_SHAPE(3), 4000, 4001, 4003));
+    Tolerance loose = {.absolute = 5e-3};
+    expect_tensor_within(kn_layer_norm(x, NULL, NULL, 1e-5F),
+                         floats(KN_SHAPE(3), -1.069, -0.2673, 1.3363), loose);
+}
+
 SEEDED(norm_ops, "any layout gives the kernel's result, and gradients that fit it") {
     bool centred = draw_bool();
     int64_t n = draw_int(1, 4);

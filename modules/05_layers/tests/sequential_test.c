@@ -131,6 +131,20 @@ EXAMPLE(sequential, "a ReLU, and no other activation, waits for a child that pic
     expect_tensor(out, floats(KN_SHAPE(2, 1), 3, 4));
 }
 
+EXAMPLE(sequential, "a ReLU waits wherever it stands in the chain") {
+    KnModule *pool = kn_module_new(sizeof *pool, "RowMaxima", row_maxima, NULL);
+    pool->picks_largest = true;
+    KnModule *relu = kn_activation_new(kn_relu), *negate = kn_activation_new(kn_neg);
+    KnTensor *x = shown("x", floats(KN_SHAPE(1, 2), 3, -1));
+    double first_seen = NAN;
+    given("the chain is negation, a ReLU, and each row's largest");
+    hint("relu-does-not-wait");
+    KnModule *chain = kn_sequential_new(KN_MODULES(negate, relu, pool));
+    expect_tensor(kn_forward_with(chain, x, (KnExtras){.cache = &first_seen}),
+                  floats(KN_SHAPE(1, 1), 1));
+    expect_number(first_seen, -3);
+}
+
 TORCH(sequential, "network", "a small network and its gradients match PyTorch") {
     KnModule *model = kn_sequential_new(KN_MODULES(
         kn_flatten_new(), kn_linear_new(4, 3, true), kn_layer_norm_new(3, (KnNormOptions){0}),

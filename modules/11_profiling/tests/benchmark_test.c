@@ -111,6 +111,12 @@ EXAMPLE(summary, "no samples, or one that is not finite, fails") {
     expect_failure(kn_summarize((double[]){INFINITY, 1}, 2), "");
 }
 
+EXAMPLE(summary, "a large mean that no double holds exactly does not spoil the spread") {
+    double samples[] = {1e9, 1e9 + 1, 1e9 + 3};
+    given("the samples are a billion plus 0, 1 and 3");
+    expect_number(kn_summarize(samples, 3).std, sqrt(7.0 / 3));
+}
+
 TORCH(summary, "summary", "the statistics agree with torch.std and torch.quantile") {
     KnTensor *t = torch_input("samples");
     double samples[40];

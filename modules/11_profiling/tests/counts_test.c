@@ -91,6 +91,8 @@ EXAMPLE(bytes, "an element that is repeated no times is not read") {
     KnTensor *t = kn_raw_expand(scalar(1), KN_SHAPE(0, 3));
     given("t is 1 float, expanded to (0, 3)");
     expect_int(kn_touched_bytes(t), 0);
+    given("and then to (3, 0)");
+    expect_int(kn_touched_bytes(kn_raw_expand(scalar(1), KN_SHAPE(3, 0))), 0);
 }
 
 EXAMPLE(bytes, "a slice counts its own elements, and not its storage") {
