@@ -95,6 +95,13 @@ EXAMPLE(calibrate, "an earlier calibration has no effect") {
     expect_number(range_of(second), 2);
 }
 
+EXAMPLE(calibrate, "afterwards a layer no longer watches its inputs, so a NaN is no failure") {
+    KnModule *layer = identity();
+    kn_calibrate(layer, KN_TENSORS(floats(KN_SHAPE(2), 1, 127)));
+    KnTensor *x = shown("x", floats(KN_SHAPE(2), NAN, 1));
+    expect_tensor(kn_forward(layer, x), floats(x->shape, NAN, NAN));
+}
+
 EXAMPLE(calibrate, "each batch is freed before the next") {
     KnTensor *x = counting(KN_SHAPE(100, 2));
     KnModule *layer = identity();

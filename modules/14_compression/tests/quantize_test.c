@@ -34,6 +34,13 @@ EXAMPLE(quantize, "a range sets the scale, and what lies beyond it is clamped to
     expect_tensor(q.codes, int8s(KN_SHAPE(1, 5), 127, -127, 127, -127, 3));
 }
 
+EXAMPLE(quantize, "a range may be below 1, and what would round to 128 is clamped too") {
+    KnQuantized q = by_kernel(floats(KN_SHAPE(1, 3), 0.5, 0.999, -0.999), 4, 127 / 128.0F);
+    expect_tensor_within(q.scales, floats(KN_SHAPE(1, 1), 1 / 128.0), RELATIVE);
+    hint("not-clamped");
+    expect_tensor(q.codes, int8s(KN_SHAPE(1, 3), 64, 127, -127));
+}
+
 EXAMPLE(quantize, "zeros and tiny values get a scale of 0, and NaN and infinity one of NaN") {
     hint("special-blocks");
     KnTensor *x = floats(KN_SHAPE(5, 2), 0, 0, 1e-37, 0, NAN, 1, 1, NAN, 1, -INFINITY);

@@ -60,6 +60,7 @@ EXAMPLE(replace, "a replacement's children take the old layer's mode, and are no
 
 EXAMPLE(replace, "a model without children fails") {
     expect_failure(kn_replace_layers(kn_linear_new(1, 1, true), flatten_for_linear, &(Log){0}), "");
+    expect_failure(kn_replace_layers(kn_flatten_new(), flatten_for_linear, &(Log){0}), "");
 }
 
 SEEDED(replace, "a layer with several paths is offered once, and stays one layer in its mode") {
