@@ -80,6 +80,18 @@ EXAMPLE(walk, "rows of 8 floats widen if they are 12 apart, but not 9 apart or w
     expect_bool(widens(matrix_with(2, 8, 9, 1)), false);
 }
 
+EXAMPLE(walk, "every step of every operand counts, and there may be four operands") {
+    use_device(KN_CUDA);
+    KnTensor *fit = matrix_with(2, 8, 12, 1);
+    KnWalk walk = kn_walk(KN_OPERANDS(fit, fit, fit, fit));
+    expect_bool(kn_widen(&walk, 8), true);
+    hint("only-first-row-aligned");
+    walk = kn_walk(KN_OPERANDS(fit, matrix_with(2, 8, 9, 1)));
+    expect_bool(kn_widen(&walk, 8), false);
+    KnTensor *deep = strided(KN_SHAPE(2, 2, 8), KN_FLOAT32, (int64_t[]){20, 9, 1}, 0);
+    expect_bool(widens(shown("then t", deep)), false);
+}
+
 static void expect_addresses(const KnWalk *walk, int k, const KnTensor *t, int lanes) {
     expect_int(walk->dtype[k], t->dtype);
     for (int64_t i = 0; i < walk->items; i += 1 + i / 8) {
@@ -122,6 +134,12 @@ EXAMPLE(copy, "a row-major matrix arrives in its order, and so does a transposed
     expect_tensor(out, source);
 }
 
+EXAMPLE(copy, "17 bytes all arrive") {
+    KnTensor *source = shown("source", filled(KN_SHAPE(17), KN_UINT8, 7));
+    KnTensor *out = writable(filled(source->shape, KN_UINT8, 0));
+    expect_twin((RESULTS(out), INPUTS(source)), copy, out, source);
+}
+
 SEEDED(copy, "it agrees with the CPU's, in any dtype") {
     KnShape shape = draw_case_shape();
     KnTensor *source = numbers("source", shape, 100), *out = outcome(shape, source->dtype);
@@ -138,6 +156,20 @@ EXAMPLE(formulas, "a vector is added to each row, and a maximum keeps a NaN") {
     kn_zip_cuda(KN_MAXIMUM, out, a, shown("then b", floats(KN_SHAPE(2), 1, NAN)));
     suspect("fmaxf-drops-nan", floats(out->shape, 1, 1, 2, 3));
     expect_tensor(out, floats(out->shape, 1, NAN, 2, NAN));
+}
+
+EXAMPLE(formulas, "in eight aligned elements each has its own result, whatever the op") {
+    KnTensor *a = shown("a", floats(KN_SHAPE(8), 2, 3, NAN, -5, 7, 0.5, 4, 1));
+    KnTensor *b = shown("b", floats(a->shape, 1, 9, 3, NAN, 2, 6, -8, 5)), *out = blank(a->shape);
+    for (int op = KN_ADD; op <= KN_MAXIMUM; op++) {
+        given("zip with op = %d", op);
+        expect_twin((RESULTS(out), INPUTS(a, b), .tolerance = CLOSE), zip, op, out, a, b);
+    }
+    for (int power = 2; power <= 3; power++) {
+        given("a to the power %d", power);
+        expect_twin((RESULTS(out), INPUTS(a), .tolerance = CLOSE), map, KN_POW, out, a,
+                    (float)power);
+    }
 }
 
 SEEDED(formulas, "map agrees with the CPU's, in place too") {
@@ -234,6 +266,7 @@ EXAMPLE(dtypes, "0 fills float16, and a value that does not fit fails") {
     expect_failure(kn_fill_cuda(bytes, 256), "256");
     expect_failure(kn_fill_cuda(halves, 1), "float16");
     expect_failure(kn_cast_cuda(bytes, halves), "float16");
+    expect_failure(kn_cast_cuda(halves, bytes), "float16");
     expect_failure(and_wait(kn_cast_cuda(bytes, floats(KN_SHAPE(1), 300))), "300");
 }
 

@@ -122,6 +122,14 @@ EXAMPLE(pieces, "dropout has the CPU's mask in the first piece, and in the later
     expect_mask(32);
 }
 
+EXAMPLE(pieces, "an element whose draw is exactly p is kept") {
+    KnRandom random = {3, 0};
+    float p = kn_random_uniform(random, 0);
+    given("p = %.9g, which is the first draw", p);
+    KnTensor *x = shown("x", floats(KN_SHAPE(1), 1)), *out = blank(x->shape);
+    expect_twin((RESULTS(out), INPUTS(x), .tolerance = CLOSE), dropout, out, x, p, random);
+}
+
 SEEDED(pieces, "dropout agrees with the CPU's") {
     static const float chances[] = {0, 0.1F, 0.5F, 0.5F, 0.9F, 1};
     use_device(KN_CPU);
@@ -167,6 +175,30 @@ EXAMPLE(embedding, "a bad id fails at the next wait, and the backward pass passe
     expect_tensor(table, floats(table->shape, 0, 10, 2));
     expect_failure(look_up(3), "3");
     expect_failure(look_up(-7), "-7");
+}
+
+EXAMPLE(embedding, "each of 128 rows gets its 16 tokens, among others whose ids are bad") {
+    allow_seconds(5);
+    use_device(KN_CUDA);
+    KnTensor *table = writable(filled(KN_SHAPE(128, 1), KN_FLOAT32, 0));
+    KnTensor *ids = filled(KN_SHAPE(2080), KN_INT64, 0);
+    for (int i = 0; i < 2080; i++)
+        set(ids, i, i % 130);
+    given("the ids count from 0 to 129, 16 times over, and every gradient is 1");
+    kn_embedding_backward_cuda(table, ids, filled(KN_SHAPE(2080, 1), KN_FLOAT32, 1));
+    expect_tensor(table, filled(table->shape, KN_FLOAT32, 16));
+}
+
+static void expect_nothing_added(int64_t tokens, int64_t rows, int64_t width) {
+    KnTensor *table = shown("grad_weight", blank(KN_SHAPE(rows, width)));
+    KnTensor *ids = filled(KN_SHAPE(tokens), KN_INT64, 0), *grad = blank(KN_SHAPE(tokens, width));
+    expect_twin((RESULTS(table), INPUTS(ids, grad)), embedding_backward, table, ids, grad);
+}
+
+EXAMPLE(embedding, "a table may have no columns, or no rows") {
+    expect_nothing_added(40, 1, 0);
+    forget_given();
+    expect_nothing_added(0, 0, 2);
 }
 
 SEEDED(embedding, "both passes agree with the CPU's") {

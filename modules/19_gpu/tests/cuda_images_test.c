@@ -39,7 +39,7 @@ EXAMPLE(max_pool, "a window of more than 256 taps numbers them in int64") {
     along.in = 20;
     along.kernel = 600;
     along.padding = 290;
-    expect_max_pool(1, 1, shown_window(row, along));
+    expect_max_pool(1, 4, shown_window(row, along));
 }
 
 SEEDED(max_pool, "both passes agree with the CPU's") {

@@ -24,6 +24,15 @@ EXAMPLE(argmax, "the largest of 32 is found, and of 3, and the first of two that
     expect_int(argmax_of(shown("x", floats(KN_SHAPE(4), INFINITY, 1, NAN, NAN))), 2);
 }
 
+EXAMPLE(argmax, "the lines may run along a middle dimension") {
+    use_device(KN_CUDA);
+    KnTensor *x = shown("x", floats(KN_SHAPE(2, 2, 2), 9, 1, 2, 8, 3, 7, 6, 4));
+    KnTensor *out = unwritten(KN_SHAPE(2, 1, 2), KN_INT64, ROW_MAJOR);
+    given("dim = 1");
+    kn_argmax_cuda(out, x, 1);
+    expect_tensor(out, ints(out->shape, 0, 1, 1, 0));
+}
+
 SEEDED(argmax, "it agrees with the CPU's") {
     use_device(KN_CPU);
     KnShape shape = case_number() % 4 ? draw_shape(1, 2) : draw_rows_of(draw_int(30, 99));
@@ -83,6 +92,21 @@ EXAMPLE(fold, "the partial results are gone when it returns") {
     kn_fold_cuda(KN_SUM, out, x);
     hint("scratch-outlives-the-twin");
     expect_int(live_bytes() - before, 0);
+}
+
+static void expect_rows_counted(KnShape shape) {
+    forget_given();
+    given("x is %s, and all ones", kn_shape_text(shape).text);
+    KnTensor *out = blank(KN_SHAPE(shape.size[0], shape.size[2]));
+    kn_fold_cuda(KN_SUM, out, filled(shape, KN_FLOAT32, 1));
+    expect_tensor(out, filled(out->shape, KN_FLOAT32, (double)shape.size[1]));
+}
+
+EXAMPLE(fold, "a long fold may have several lines, or more columns than a block takes") {
+    allow_seconds(5);
+    use_device(KN_CUDA);
+    expect_rows_counted(KN_SHAPE(2, 1025, 16));
+    expect_rows_counted(KN_SHAPE(1, 1025, 17));
 }
 
 static KnShape draw_lines(void) {

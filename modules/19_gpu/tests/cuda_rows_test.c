@@ -44,6 +44,11 @@ EXAMPLE(softmax, "a single element gets it all, and equal ones share it, however
     expect_number_within(share, 1.0 / 2048, ((Tolerance){0, 1e-5}));
 }
 
+EXAMPLE(softmax, "a tensor may have no rows and no columns") {
+    KnTensor *x = shown("x", blank(KN_SHAPE(0, 0))), *out = blank(x->shape);
+    expect_twin((RESULTS(out), INPUTS(x)), softmax, out, x, 0, false);
+}
+
 static int draw_line_dim(KnShape shape) {
     bool last = shape.size[shape.ndim - 1] > 16 || draw_bool();
     int dim = last ? shape.ndim - 1 : draw_int(0, shape.ndim - 1);
@@ -80,13 +85,18 @@ SEEDED(softmax_gradient, "it agrees with the CPU's") {
                 softmax_backward, out, grad, y, dim, take_log);
 }
 
-static double loss_of(KnTensor *row, int target) {
+static double smoothed_loss_of(KnTensor *row, int target, float smoothing) {
     forget_given();
-    given("the target is %d", target);
+    given("the target is %d, smoothing = %g", target, smoothing);
     KnTensor *loss = blank(KN_SCALAR);
     kn_cross_entropy_cuda(loss, unwritten(KN_SCALAR, KN_FLOAT64, ROW_MAJOR), blank(KN_SCALAR),
-                          shown("logits", row), ints(KN_SCALAR, target), KN_IGNORE_INDEX, 0);
+                          shown("logits", row), ints(KN_SCALAR, target), KN_IGNORE_INDEX,
+                          smoothing);
     return get(loss, 0);
+}
+
+static double loss_of(KnTensor *row, int target) {
+    return smoothed_loss_of(row, target, 0);
 }
 
 EXAMPLE(cross_entropy, "n equal logits lose log n, and a later, larger one outweighs them") {
@@ -108,6 +118,20 @@ EXAMPLE(cross_entropy, "a row may start with many logits of -inf") {
     set(row, 511, 0);
     suspect_number("shift-starts-infinite", NAN);
     expect_number(loss_of(row, 511), log(2));
+}
+
+EXAMPLE(cross_entropy, "a row that is all -inf loses NaN, and a row need not be aligned") {
+    use_device(KN_CUDA);
+    expect_number(loss_of(filled(KN_SHAPE(3), KN_FLOAT32, -INFINITY), 0), NAN);
+    KnTensor *nine = filled(KN_SHAPE(9), KN_FLOAT32, 0);
+    expect_number(loss_of(kn_raw_slice(nine, 0, 1, 9, 1), 0), log(8));
+}
+
+EXAMPLE(cross_entropy, "smoothing averages over all the classes, though a thread has many") {
+    use_device(KN_CUDA);
+    KnTensor *row = filled(KN_SHAPE(512), KN_FLOAT32, 0);
+    set(row, 511, 32);
+    expect_number(smoothed_loss_of(row, 511, 0.5F), 0.5 * 32 * 511 / 512);
 }
 
 EXAMPLE(cross_entropy, "a target that is no class is not followed, and fails at the next wait") {
@@ -199,6 +223,19 @@ EXAMPLE(norm, "a mean of 10,000 does not bury a spread of 1") {
     KnTensor *x = shown("x", floats(KN_SHAPE(2), 9999, 10001)), *out = blank(x->shape);
     kn_row_norm_cuda(out, blank(KN_SCALAR), blank(KN_SCALAR), x, NULL, NULL, 1e-9F);
     expect_tensor(out, floats(x->shape, -1, 1));
+    KnTensor *rstd = blank(KN_SCALAR);
+    x = shown("then x, whose mean no float holds", floats(KN_SHAPE(3), 10000, 10001, 10003));
+    kn_row_norm_cuda(blank(x->shape), blank(KN_SCALAR), rstd, x, NULL, NULL, 1e-9F);
+    expect_number_within(get(rstd, 0), 3 / sqrt(14), ((Tolerance){0, 1e-2}));
+}
+
+EXAMPLE(norm, "the bias may be bfloat16 where the weight is float32") {
+    KnShape row = KN_SHAPE(8);
+    KnTensor *x = aligned("x", row), *weight = aligned("weight", row), *bias = aligned("bias", row);
+    KnTensor *out = blank(row), *rstd = blank(KN_SCALAR);
+    expect_twin(
+        (RESULTS(out, rstd), INPUTS(x, weight, bias), BF16(out, x, bias), .tolerance = CLOSE),
+        row_norm, out, NULL, rstd, x, weight, bias, 0.1F);
 }
 
 // Every third case is as mixed precision has it: aligned, with bfloat16 only for what has x's
@@ -278,6 +315,23 @@ EXAMPLE(norm_gradient,
     expect_norm_gradients(KN_SHAPE(2, 8 * KN_THREADS + 9), true);
     forget_given();
     expect_norm_gradients(KN_SHAPE(70, 8), true);
+}
+
+// Of one row of RMS norm with no weight, in which x and its gradient are bfloat16.
+static void expect_bf16_gradient(int64_t n, bool bf16_grad) {
+    forget_given();
+    KnTensor *x = shown("x", counting(KN_SHAPE(n))), *grad_x = blank(x->shape);
+    KnTensor *grad = shown("grad", filled(x->shape, KN_FLOAT32, 1024));
+    KnTensor *rstd = shown("rstd", scalar(1 / (double)n));
+    expect_twin((RESULTS(grad_x), INPUTS(grad, x, rstd), BF16(grad_x, x, bf16_grad ? grad : NULL),
+                 .tolerance = CLOSE),
+                row_norm_backward, grad_x, NULL, NULL, grad, x, NULL, rstd, NULL);
+}
+
+EXAMPLE(norm_gradient, "a row of bfloat16 may have a float32 gradient, or be very long") {
+    allow_seconds(5);
+    expect_bf16_gradient(8, false);
+    expect_bf16_gradient(8 * KN_THREADS + 8, true);
 }
 
 SEEDED(norm_gradient, "all three gradients agree with the CPU's") {
