@@ -17,7 +17,7 @@ EXAMPLE(patch_product, "three windows of two taps slide along a line") {
 SEEDED(patch_product, "it is the product of the matrix that the tables describe") {
     use_device(KN_CPU);
     enum { REACH = 20 };
-    int64_t m = 1 + case_number() % (2 * KN_PATCH_ROWS + 2), k = draw_int(1, 5);
+    int64_t m = (1 + case_number()) % (2 * KN_PATCH_ROWS + 3), k = draw_int(1, 5);
     int64_t n = kn_min(draw_around(KN_LANES), KN_PATCH_COLUMNS);
     KnProduct p = draw_product((Plan){m, n, k, BY_ROWS, BY_ROWS, BY_ROWS});
     p.bias = NULL;
@@ -76,7 +76,7 @@ static KnAxis draw_axis(void) {
 }
 
 // The channels that go in the lanes are sometimes more than a panel, and the others are few. Now
-// and then the image is long, or there are groups, or no images.
+// and then the image is long, or over a vector wide, or there are groups, or no images.
 static Convolution draw_convolution(bool filters_in_lanes) {
     KnAxis h = draw_axis(), w = draw_axis();
     int64_t many = case_number() % 4 == 3 ? KN_PATCH_COLUMNS + draw_int(1, 2) : draw_int(7, 18);
@@ -87,6 +87,13 @@ static Convolution draw_convolution(bool filters_in_lanes) {
         w = (KnAxis){KN_PANEL_DEPTH + 5, 2, 1, 1, .dilation = 1};
         many = 8, few = 1;
     }
+    if (case_number() % 20 == 5) {
+        h = (KnAxis){5, 3, 1, case_number() / 20, .dilation = 2};
+        w = (KnAxis){KN_LANES + 3, 3, 1 + case_number() / 20, 1, .dilation = 3};
+        many = 8, few = 1;
+    }
+    if (case_number() == 16)
+        h = w = (KnAxis){6, 3, 3, 1, .dilation = 1};
     int64_t channels = filters_in_lanes ? few : many, filters = filters_in_lanes ? many : few;
     return convolution(KN_SHAPE(batch, groups * channels, h.in, w.in),
                        KN_SHAPE(groups * filters, channels, h.kernel, w.kernel),

@@ -37,6 +37,9 @@ SEEDED(straighten, "so does the gradient, which may be written over what was sav
     expect_faster(twins, activation_backward, activation, scattered, grad, saved);
     kn_fast_activation_backward_cpu(activation, want, kn_raw_contiguous(grad),
                                     kn_raw_contiguous(saved));
+    KnTensor *straight = result(shape);
+    kn_faster_activation_backward_cpu(activation, straight, grad, saved);
+    expect_tensor_within(straight, want, EXACT);
     given("then out is a contiguous copy of saved, and is passed as both");
     KnTensor *out = kn_raw_clone(saved);
     kn_faster_activation_backward_cpu(activation, out, grad, out);
@@ -96,6 +99,16 @@ EXAMPLE(cast, "transposed integers become floats in row-major order") {
     KnTensor *out = result(x->shape);
     kn_faster_cast_cpu(out, x);
     expect_tensor(out, floats(x->shape, 1, 3, 2, 4));
+}
+
+EXAMPLE(cast, "a scalar, and a vector with a long stride, have no matrix to transpose") {
+    KnTensor *matrix = filled(KN_SHAPE(2, KN_LANES), KN_INT64, 7);
+    for (KnTensor *x = matrix; x->shape.ndim > 0;) {
+        x = shown("x", kn_raw_select(x, -1, 0));
+        KnTensor *out = result(x->shape);
+        kn_faster_cast_cpu(out, x);
+        expect_tensor(out, filled(x->shape, KN_FLOAT32, 7));
+    }
 }
 
 SEEDED(cast, "it agrees with the plain kernel in any layout") {

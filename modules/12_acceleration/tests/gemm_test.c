@@ -53,10 +53,24 @@ EXAMPLE(gemm, "products too large for one panel or block") {
                                  {1160, 3, 2, .a = BY_COLUMNS, .b = BY_COLUMNS},
                                  {2, KN_TILE_COLUMNS + 1, 260, .b = BY_ROWS},
                                  {33, 3, 260, .a = BY_COLUMNS, .b = SCATTERED},
-                                 {2, 3, 600, .b = BY_ROWS}};
+                                 {2, 3, 600, .b = BY_ROWS},
+                                 {3, 2 * KN_TILE_COLUMNS + 3, 5, .b = BY_ROWS},
+                                 {13, KN_TILE_COLUMNS, 260, .b = BY_COLUMNS},
+                                 {2, 3, 40, .a = BY_COLUMNS, .b = BY_COLUMNS}};
     for (size_t i = 0; i < sizeof plans / sizeof *plans; i++) {
         forget_given();
         expect_gemm(draw_product(plans[i]), false);
+    }
+}
+
+// It is long in K and whole vectors wide, which is what the shortcuts look for.
+EXAMPLE(gemm, "any stride of a or b may be 0") {
+    for (int i = 0; i < 8; i++) {
+        KnProduct p = draw_product((Plan){2, KN_LANES, 20, .b = i / 4 ? BY_COLUMNS : BY_ROWS});
+        int64_t *strides[] = {&p.a.down, &p.a.across, &p.b.down, &p.b.across};
+        *strides[i % 4] = 0;
+        forget_given();
+        expect_gemm(p, false);
     }
 }
 
@@ -113,10 +127,12 @@ SEEDED(matmul, "matmul agrees with the plain kernel") {
 SEEDED(matmul, "a weight's gradient, whose K is long beside its result") {
     use_device(KN_CPU);
     int64_t m = draw_int(2, 7), n = draw_int(2, 7), k = draw_int(28, 33);
-    KnTensor *grad = values_of(draw_matrix(k, m, BY_ROWS));
-    KnTensor *a = shown("a", kn_raw_transpose(grad, 0, 1));
-    KnTensor *b = shown("b", values_of(draw_matrix(k, n, BY_ROWS)));
-    KnTensor *out = writable(draw_tensor(.shape = KN_SHAPE(m, n), .layout = NO_REPEATS));
+    int64_t count = case_number() % 4 == 3 ? 2 : 1;
+    KnTensor *grad = values_of(draw_matrix(count * k, m, BY_ROWS));
+    KnTensor *x = values_of(draw_matrix(count * k, n, BY_ROWS));
+    KnTensor *a = shown("a", kn_raw_transpose(kn_raw_reshape(grad, KN_SHAPE(count, k, m)), 1, 2));
+    KnTensor *b = shown("b", kn_raw_reshape(x, KN_SHAPE(count, k, n)));
+    KnTensor *out = writable(draw_tensor(.shape = KN_SHAPE(count, m, n), .layout = NO_REPEATS));
     bool accumulate = draw_bool();
     shown("out before", out);
     given("accumulate = %d", accumulate);

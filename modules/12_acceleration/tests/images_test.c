@@ -19,7 +19,7 @@ static KnAxis finished(const char *name, KnAxis axis) {
 
 static KnAxis draw_axis(const char *name, int64_t in, bool pooling) {
     KnAxis axis = {in, draw_int(1, 3), .dilation = 1};
-    axis.stride = draw_int(0, 2) ? 1 + pooling : 2 + pooling * draw_int(-1, 1);
+    axis.stride = draw_int(0, 2) ? 1 + pooling : 2 + draw_int(pooling ? -1 : 0, 1);
     axis.padding = draw_int(0, pooling ? (int)axis.kernel / 2 : 1 + (case_number() % 4 == 3));
     axis.dilation += !pooling && draw_int(0, 3) == 0;
     return finished(name, axis);
@@ -54,19 +54,13 @@ EXAMPLE(patches, "the elements that stand for padding are left alone") {
     expect_tensor(values_of(columns), floats(KN_SHAPE(3, 3), 9, 1, 2, 1, 2, 3, 2, 3, 9));
 }
 
-SEEDED(patches, "both directions agree with kn_im2col and kn_col2im") {
-    use_device(KN_CPU);
-    int64_t channels = draw_int(1, 2);
-    KnWindow window = draw_window(case_number() % 4 ? draw_size() : draw_around(KN_LANES), false);
-    if (case_number() % 3 == 2) // as wide as the image, so that its rows may be joined
-        window = same_size(window);
+static void compare_patches(int64_t channels, KnWindow window, bool back) {
     int64_t depth = channels * window.height.kernel * window.width.kernel;
     int64_t positions = window.height.out * window.width.out;
     KnMatrix image = draw_matrix(1, channels * window.height.in * window.width.in, BY_ROWS);
     KnMatrix columns = draw_matrix(depth, positions, BY_ROWS);
     KnMatrix tight = kn_matrix(kn_scope_alloc(depth * positions * sizeof(float)), depth, positions,
                                positions, 1);
-    bool back = case_number() % 8 >= 4;
     given("%d channels, back = %d, columns.down = %d", (int)channels, back, (int)columns.down);
     KnMatrix wanted = listed_matrix(1, image.columns, image.data);
     for (int64_t i = 0; i < depth; i++)
@@ -88,6 +82,26 @@ SEEDED(patches, "both directions agree with kn_im2col and kn_col2im") {
     emit_number("the first pixel", image.data[0]);
 }
 
+EXAMPLE(patches, "a line of several vectors moves both ways at any stride") {
+    use_device(KN_CPU);
+    for (int i = 0; i < 6; i++) {
+        forget_given();
+        int64_t stride = 1 + i / 2, in = (2 * KN_LANES + 2) * stride + 3;
+        KnAxis height = finished("height", (KnAxis){2, 1, 1, .dilation = 1});
+        KnAxis width = finished("width", (KnAxis){in, 3, stride, .dilation = 1});
+        compare_patches(1, (KnWindow){height, width}, i % 2);
+    }
+}
+
+SEEDED(patches, "both directions agree with kn_im2col and kn_col2im") {
+    use_device(KN_CPU);
+    int64_t channels = draw_int(1, 2);
+    KnWindow window = draw_window(case_number() % 4 ? draw_size() : draw_around(KN_LANES), false);
+    if (case_number() % 3 == 2) // as wide as the image, so that its rows may be joined
+        window = same_size(window);
+    compare_patches(channels, window, case_number() % 8 >= 4);
+}
+
 EXAMPLE(conv, "each image gets the bias and its own response") {
     KnTensor *x = shown("x", counting(KN_SHAPE(2, 1, 1, 3))),
              *bias = shown("bias", floats(KN_SHAPE(1), 100));
@@ -99,11 +113,27 @@ EXAMPLE(conv, "each image gets the bias and its own response") {
 }
 
 // Enough positions and channels for a solution that treats large images in another way.
-static KnConvGeometry large_geometry(void) {
+static KnConvGeometry large_geometry(int64_t stride) {
     forget_given();
-    KnAxis height = finished("height", (KnAxis){16, 2, 1, 1, .dilation = 2});
+    KnAxis height = finished("height", (KnAxis){15 * stride, 2, stride, 2, .dilation = 3});
     KnAxis width = finished("width", (KnAxis){17, 3, 1, 1, .dilation = 1});
-    return (KnConvGeometry){2, 11, 2, 1, {height, width}};
+    return (KnConvGeometry){stride == 1 ? 2 : 1, 11, 2, 1, {height, width}};
+}
+
+EXAMPLE(conv, "two large images on one thread, with no bias, or with only its gradient wanted") {
+    use_device(KN_CPU);
+    KnConvGeometry g = large_geometry(1);
+    KnTensor *x = input("x", in_shape(g.batch, g.in_channels, g.window));
+    KnTensor *weight = input("weight", KN_SHAPE(g.out_channels, g.in_channels, 2, 3));
+    KnTensor *grad = input("grad", out_shape(g.batch, g.out_channels, g.window));
+    KnTensor *out = result(grad->shape), *grad_x = result(x->shape);
+    KnTensor *grad_bias = result(KN_SHAPE(g.out_channels));
+    Twins forward = {RESULTS(out), .tolerance = CLOSE};
+    expect_twins(forward, conv2d, out, x, weight, NULL, g);
+    Twins to_x = {RESULTS(grad_x), .tolerance = CLOSE};
+    expect_twins(to_x, conv2d_grad_input, grad_x, grad, weight, g);
+    Twins to_bias = {RESULTS(grad_bias), .tolerance = CLOSE};
+    expect_twins(to_bias, conv2d_grad_weight, NULL, grad_bias, grad, NULL, g);
 }
 
 SEEDED(conv, "the three kernels agree with the plain ones") {
@@ -113,8 +143,8 @@ SEEDED(conv, "the three kernels agree with the plain ones") {
     g.groups = draw_int(1, 2);
     g.in_channels = g.groups * draw_int(1, 2);
     g.out_channels = g.groups * draw_int(1, 2);
-    if (case_number() / 3 == 11)
-        g = large_geometry();
+    if (case_number() / 3 == 11 || case_number() == 30)
+        g = large_geometry(case_number() == 30 ? 2 : 1);
     given("groups = %d", (int)g.groups);
     KnShape images = in_shape(g.batch, g.in_channels, g.window), filters = KN_SHAPE(g.out_channels);
     KnShape maps = out_shape(g.batch, g.out_channels, g.window);
@@ -196,6 +226,22 @@ static KnWindow draw_near_halving(void) {
     odd->padding += change == 4;
     KnAxis height = finished("height", axes[0]);
     return (KnWindow){height, finished("width", axes[1])};
+}
+
+EXAMPLE(pooling, "square windows that differ from halving in one setting are not halved") {
+    use_device(KN_CPU);
+    static const int settings[][4] = {
+        {6, 3, 2, 0}, {4, 2, 1, 0}, {6, 2, 3, 0}, {4, 2, 2, 1}, {3, 2, 2, 0}};
+    for (size_t i = 0; i < sizeof settings / sizeof *settings; i++) {
+        forget_given();
+        const int *s = settings[i];
+        KnAxis axis = finished("each side", (KnAxis){s[0], s[1], s[2], s[3], .dilation = 1});
+        KnWindow window = {axis, axis};
+        KnTensor *x = input("x", in_shape(1, 2, window)), *out = result(out_shape(1, 2, window));
+        Twins largest = {RESULTS(out)}, average = {RESULTS(out), .tolerance = CLOSE};
+        expect_twins(largest, max_pool2d, out, NULL, x, window);
+        expect_twins(average, avg_pool2d, out, x, window);
+    }
 }
 
 static void compare_max_pooling(void) {

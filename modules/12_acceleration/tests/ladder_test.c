@@ -292,6 +292,13 @@ EXAMPLE(tile, "a tile of 2 by 2") {
     expect_product(kn_gemm_tile, p);
 }
 
+EXAMPLE(tile, "an alpha of 0 gives zeros") {
+    KnProduct p = two_by_two();
+    p.b = padded(p.b);
+    p.alpha = 0;
+    expect_product(kn_gemm_tile, p);
+}
+
 EXAMPLE(tile, "the sums of each column start from its bias") {
     KnProduct p = two_by_two();
     p.b = padded(p.b);
@@ -385,6 +392,12 @@ EXAMPLE(threads, "a product of 2 by 2 is not worth a second thread") {
     kn_set_num_threads(2);
     hint("threads-for-small-work");
     expect_shared(two_by_two(), 1);
+}
+
+EXAMPLE(threads, "a c that is 4 times as wide as it is tall is cut by columns, however tall") {
+    kn_set_num_threads(2);
+    kn_set_parallel_threshold(0);
+    expect_shared(draw_product((Plan){.m = 130, .n = 520, .k = 1}), kn_threads_for(0));
 }
 
 SEEDED(threads, "each thread multiplies its own share of c") {

@@ -98,7 +98,8 @@ EXAMPLE(norms, "the bias's gradient counts every thread's rows, and leaves no pa
 
 SEEDED(norms, "both kernels agree with the plain ones") {
     use_device(KN_CPU);
-    KnShape rows = draw_rows(), row = KN_SHAPE(draw_size()), shape = with_length(rows, row.size[0]);
+    KnShape rows = case_number() % 10 == 8 ? KN_SHAPE(19) : draw_rows();
+    KnShape row = KN_SHAPE(draw_around(KN_LANES)), shape = with_length(rows, row.size[0]);
     KnTensor *x = input("x", shape), *weight = draw_bool() ? input("weight", row) : NULL;
     KnTensor *bias = draw_bool() ? input("bias", row) : NULL;
     KnTensor *out = result(shape), *mean = draw_bool() ? result(rows) : NULL, *rstd = result(rows);
@@ -129,17 +130,18 @@ EXAMPLE(cross_entropy, "two equal logits lose log 2, and one 87 below them gets 
     expect_number_within(get(gradient, 2), 0, EXACT);
 }
 
-static void lose_with_target(int target) {
+static void lose_with_targets(int first, int second) {
     KnShape rows = KN_SHAPE(2);
     kn_set_parallel_threshold(0);
     kn_fast_cross_entropy_cpu(result(rows), unwritten(rows, KN_FLOAT64, ROW_MAJOR), result(rows),
-                              counting(KN_SHAPE(2, 7)), ints(rows, 0, target), KN_IGNORE_INDEX, 0);
+                              counting(KN_SHAPE(2, 7)), ints(rows, first, second), KN_IGNORE_INDEX,
+                              0);
 }
 
 EXAMPLE(cross_entropy, "a target that is no class fails, before any thread starts") {
     given("2 rows of 7 classes");
-    expect_failure(lose_with_target(7), "7");
-    expect_failure(lose_with_target(-3), "-3");
+    expect_failure(lose_with_targets(0, 7), "7");
+    expect_failure(lose_with_targets(-3, 0), "-3");
 }
 
 SEEDED(cross_entropy, "both kernels agree with the plain ones") {

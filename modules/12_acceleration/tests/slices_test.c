@@ -16,12 +16,19 @@ EXAMPLE(slices, "rows 1 to 4 of a (2, 2, 2) with two leading dimensions are a (1
     expect(!KN_ROWS(NULL, 2, ((KnRange){1, 4})), "the slice of NULL is not NULL");
 }
 
+EXAMPLE(slices, "the stride of a dimension of size 1 says nothing about where a row starts") {
+    KnTensor *t = strided(KN_SHAPE(2, 1, 2), KN_FLOAT32, (const int64_t[]){2, 1, 1}, 0);
+    shown("t", assign(t, counting(t->shape)));
+    expect_tensor(KN_ROWS(t, 2, ((KnRange){1, 2})), floats(KN_SHAPE(1, 1, 2), 2, 3));
+}
+
 EXAMPLE(slices, "the cut is the first dimension of 8 or more, or else the first of the largest") {
     expect_int(kn_choose_cut(KN_SHAPE(2, 8, 100)).back, 2);
     expect_int(kn_choose_cut(KN_SHAPE(2, 8, 100)).size, 8);
     expect_int(kn_choose_cut(KN_SHAPE(2, 7, 7, 3)).back, 3);
     expect_int(kn_choose_cut(KN_SHAPE(1, 0)).back, 0);
     expect_int(kn_choose_cut(KN_SCALAR).size, 1);
+    expect_int(kn_choose_cut((KnShape){.ndim = 1, .size = {3, 50}}).size, 3);
 }
 
 EXAMPLE(slices, "a tensor that is broadcast along the cut stays whole") {
@@ -84,14 +91,11 @@ static void expect_threads(bool wanted) {
     forget_given();
 }
 
-EXAMPLE(sliced, "a few elements stay on one thread, and 100,000 do not") {
+EXAMPLE(sliced, "a sum's work is the elements that it reads") {
     kn_set_num_threads(2);
     for (int n = 10; n <= 100000; n *= 10000) {
         KnTensor *x = kn_empty(KN_SHAPE(2, n / 2), KN_FLOAT32, KN_CPU);
         memset(kn_data(x), 0, n * sizeof(float));
-        given("kn_fast_copy_cpu on %d elements", n);
-        kn_fast_copy_cpu(kn_empty_like(x), x);
-        expect_threads(n > 10);
         given("kn_fast_reduce_cpu from %d elements to 2", n);
         kn_fast_reduce_cpu(KN_SUM, unwritten(KN_SHAPE(2, 1), KN_FLOAT32, ROW_MAJOR), x);
         if (n > 10)
@@ -204,9 +208,38 @@ static void compare_transposed(void) {
     case 2: expect_twins(twins, zip, KN_SUB, out, a, b); break;
     case 3: expect_twins(twins, zip, KN_SUB, out, b, a); break;
     default:
-        given("out is also the first input, and holds ones");
+        given("out is also the %s input, and holds ones", case_number() % 2 ? "second" : "first");
         kn_fill_cpu(out, 1);
-        expect_twins(twins, zip, KN_SUB, out, out, a);
+        if (case_number() % 2)
+            expect_twins(twins, zip, KN_SUB, out, a, out);
+        else
+            expect_twins(twins, zip, KN_SUB, out, out, a);
+    }
+}
+
+static KnTensor *laid_out(int64_t first_size, KnDType dtype, const int64_t strides[3]) {
+    KnTensor *t = strided(KN_SHAPE(first_size, 9, 10), dtype, strides, 0);
+    for (int64_t i = 0; i < elements(t->shape); i++)
+        set(t, i, (double)(i % 7));
+    return t;
+}
+
+// Each is large enough for a shortcut that is meant for plain or transposed floats.
+EXAMPLE(sliced, "gaps, repeats, integers and broadcasting are not taken for a plain transpose") {
+    static const int64_t layouts[][3] = {{90, 10, 1}, {90, 1, 9}, {180, 2, 18}, {20, 0, 2}};
+    static const int64_t out_layouts[][3] = {{90, 10, 1}, {1, 2, 18}, {180, 20, 2}};
+    for (int i = 0; i < 4 * 3 * 3; i++) {
+        forget_given();
+        bool broadcast = i / 12 == 1, integers = i / 12 == 2;
+        KnDType dtype = integers ? KN_INT64 : KN_FLOAT32;
+        KnTensor *x = shown("x", laid_out(broadcast ? 1 : 2, dtype, layouts[i % 4]));
+        KnTensor *out = shown("out before", writable(laid_out(2, dtype, out_layouts[i / 4 % 3])));
+        kn_fill_cpu(out, 99);
+        if (integers)
+            kn_fast_copy_cpu(out, x);
+        else
+            kn_fast_map_cpu(KN_EXP, out, x, 0);
+        expect_tensor(out, integers ? x : kn_raw_expand(kn_raw_map(KN_EXP, x, 0), out->shape));
     }
 }
 

@@ -76,6 +76,25 @@ EXAMPLE(column_sums, "a small term survives between two large ones in its column
     expect_tensor(out, sums);
 }
 
+EXAMPLE(column_sums, "several blocks of several strips, along every choice of dimensions") {
+    use_device(KN_CPU);
+    for (int i = 0; i < 24; i++) {
+        KnShape shape =
+            i < 16 ? KN_SHAPE(2, 3, 2L * KN_STRIP + 3) : KN_SHAPE(KN_LANES, 3, KN_LANES);
+        KnTensor *x = draw_tensor(.shape = shape, .layout = ROW_MAJOR);
+        for (int d = 0; d < 3; d++)
+            shape.size[d] = i >> d & 1 ? 1 : shape.size[d];
+        KnReduceOp op = i / 8 == 1 ? KN_MAX : KN_SUM;
+        forget_given();
+        given("%s from %s to %s", op == KN_MAX ? "KN_MAX" : "KN_SUM", kn_shape_text(x->shape).text,
+              kn_shape_text(shape).text);
+        KnTensor *out = result(shape), *wanted = result(shape);
+        kn_strip_reduce_cpu(op, out, x);
+        kn_reduce_cpu(op, wanted, x);
+        expect_tensor(out, wanted);
+    }
+}
+
 SEEDED(column_sums, "it agrees with the plain kernel, along any dimensions") {
     use_device(KN_CPU);
     KnShape shape = draw_blocks(), kept = shape;

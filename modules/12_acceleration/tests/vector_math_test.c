@@ -36,6 +36,8 @@ EXAMPLE(exp, "far to the left it is 0, far to the right infinite, and NaN stays 
     expect_number_within(exp_of(-1000), 0, EXACT);
     expect_number_within(exp_of(-INFINITY), 0, EXACT);
     expect_number(exp_of(88.8F), INFINITY);
+    for (int quarters = 4 * 89; quarters < 4 * 92; quarters++)
+        expect_number(exp_of((float)quarters / 4 + 0.125F), INFINITY);
     expect_number(exp_of(1000), INFINITY);
     expect_number(exp_of(INFINITY), INFINITY);
     hint(NULL);
