@@ -94,14 +94,14 @@ EXAMPLE(cross_entropy, TITLE) {
     }
 }
 
-// A convolution of 1 by 1 from x's channels to 8, or from 2 to 2.
+// A convolution of 1 by 1 from x's channels to 8, or from 2 to 2. No one image repays threads.
 typedef struct {
     KnTensor *x, *weight, *out;
     KnConvGeometry g;
 } Mixing;
 
 static Mixing mixing(bool large) {
-    KnTensor *x = images(large);
+    KnTensor *x = large ? kn_raw_reshape(images(true), KN_SHAPE(50, 32, 8, 8)) : images(false);
     const int64_t *size = x->shape.size, filters = large ? 8 : 2;
     KnTensor *weight = zeros(KN_SHAPE(filters, size[1], 1, 1));
     return (Mixing){x, weight, zeros(KN_SHAPE(size[0], filters, size[2], size[3])),
