@@ -95,11 +95,11 @@ void report_variant(const Variant *variant, KnModule *model, const int64_t *text
     double early = tokens_a_second(session, 1, text, count);
     double late = tokens_a_second(session, LONG_TEXT, text, count);
     KnCacheBytes bytes = kn_kv_cache_bytes(session->cache);
-    int64_t kept = variant->window ? variant->window : LONG_TEXT;
+    int64_t total = bytes.per_token * (variant->window ? variant->window : LONG_TEXT) + bytes.fixed;
     printf("Its cache takes %lld bytes a token and %lld of state: %lld bytes after %d tokens.\n"
            "It writes %.0f tokens a second at first, and %.0f after %d.\n",
-           (long long)bytes.per_token, (long long)bytes.fixed,
-           (long long)(bytes.per_token * kept + bytes.fixed), LONG_TEXT, early, late, LONG_TEXT);
+           (long long)bytes.per_token, (long long)bytes.fixed, (long long)total, LONG_TEXT, early,
+           late, LONG_TEXT);
     kn_set_grad_enabled(was_recording);
     kn_scope_close(scope);
 }
