@@ -25,15 +25,29 @@ static void announce(const char *kernel, const KnTensor *x) {
     (void)kn_threads_were_used();
 }
 
-static void expect_threads_for(const KnTensor *x) {
-    bool large = elements(x->shape) >= 100000, other_threads_were_used = kn_threads_were_used();
-    hint("work-misjudged");
-    expect_bool(other_threads_were_used, large && kn_get_num_threads() > 1);
+static bool deserves_threads(const KnTensor *x) {
+    return elements(x->shape) >= 100000 && kn_get_num_threads() > 1;
+}
+
+static void expect_threads_for(const KnTensor *x, bool other_threads_were_used) {
+    if (other_threads_were_used || kn_threads_were_used())
+        hint("work-misjudged");
+    expect_bool(other_threads_were_used, deserves_threads(x));
     hint(NULL);
 }
 
+// A second call, with no threshold, tells a low estimate from a kernel that never shares its work.
 #define expect_judged(x, kernel, ...)                                                              \
-    (announce(#kernel, x), kernel(__VA_ARGS__), expect_threads_for(x))
+    do {                                                                                           \
+        announce(#kernel, x);                                                                      \
+        kernel(__VA_ARGS__);                                                                       \
+        bool used = kn_threads_were_used();                                                        \
+        if (!used && deserves_threads(x)) {                                                        \
+            kn_set_parallel_threshold(0);                                                          \
+            kernel(__VA_ARGS__);                                                                   \
+        }                                                                                          \
+        expect_threads_for(x, used);                                                               \
+    } while (0)
 
 EXAMPLE(matmul, TITLE) {
     for (int large = 0; large < 2; large++) {
