@@ -49,8 +49,6 @@ static void check_pseudocode(const char *pseudocode, const char *solution, Strin
 }
 
 const char *find_broken_steps(const Module *module) {
-    if (!file_exists(steps_path(module)))
-        return NULL;
     Strings lines = step_lines(module), problems = {0};
     for (int i = 0; i < lines.count; i++)
         if (starts_with(lines.at[i], "## ") && !find_exercise(module, lines.at[i] + strlen("## ")))

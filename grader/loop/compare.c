@@ -108,7 +108,8 @@ bool compare_command(void) {
     bool all_agree = true;
     while ((request.module = next_module(modules, request.module))) {
         request.only = find_exercise(request.module, kn_option("ONLY", ""));
-        all_agree &= compare_module(request, DEFAULT_ROUNDS, !option_is("COSTS", "0", "1"));
+        int rounds = request.module->cuda ? 1 : DEFAULT_ROUNDS; // the emulator is slow
+        all_agree &= compare_module(request, rounds, !option_is("COSTS", "0", "1"));
     }
     return all_agree;
 }

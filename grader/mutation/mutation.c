@@ -7,7 +7,7 @@
 #include "../parallel.h"
 #include "switched.h"
 
-enum { USUAL_SAMPLE = 0 };
+enum { USUAL_SAMPLE = 40 };
 
 bool is_census(void) {
     return !isdigit((unsigned char)*kn_option("MUTANTS", "0"));
