@@ -87,11 +87,21 @@ EXAMPLE(adapt, "the layers under the prefix get adapters, and all else is frozen
     expect_text(names_in(state),
                 "blocks.1.mlp.up.lora_A blocks.1.mlp.up.lora_B blocks.1.mlp.up.scale "
                 "blocks.1.mlp.down.lora_A blocks.1.mlp.down.lora_B blocks.1.mlp.down.scale");
-    expect(state->entries[0].value == kn_get_parameter(model, "blocks.1.mlp.up.lora_A"),
-           "the state should hold the model's own tensors");
+    const KnDict *whole = kn_state_dict(model);
+    for (int i = 0; i < state->count; i++)
+        expect(state->entries[i].value == kn_dict_get(whole, state->entries[i].name),
+               "%s is not the model's own tensor", state->entries[i].name);
     expect_shape(shape_at(model, "blocks.1.mlp.up.lora_A"), KN_SHAPE(3, 2));
     expect_text(names_in(kn_lora_state(kn_get_submodule(model, "blocks.1.mlp.up"))),
                 "lora_A lora_B scale");
+}
+
+EXAMPLE(adapt, "a layer that stands in two places gets one adapter, listed under both") {
+    KnModule *shared = kn_linear_new(1, 1, false);
+    KnModule *model = kn_sequential_new(KN_MODULES(shared, shared));
+    expect_int(kn_add_lora(model, "", (KnLoraOptions){0}), 1);
+    expect_text(names_in(kn_lora_state(model)),
+                "0.lora_A 0.lora_B 0.scale 1.lora_A 1.lora_B 1.scale");
 }
 
 EXAMPLE(adapt, "a prefix that fits no Linear fails, and so does adapting twice") {
