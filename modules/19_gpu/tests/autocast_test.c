@@ -79,7 +79,8 @@ typedef struct {
 static struct CUstream_st *find_read(void *context, KnTouches touches) {
     Search *search = context;
     for (int i = 0; i < touches.count; i++)
-        search->is_read |= touches.at[i].start == search->wanted->storage->data;
+        search->is_read |=
+            touches.at[i].start == search->wanted->storage->data && !touches.at[i].written;
     return NULL;
 }
 
@@ -94,7 +95,7 @@ EXAMPLE(autocast, "a graph is told that the launch reads the kept copy") {
     kn_cuda_apart_close(launch);
     kn_cuda_set_scheduler(NULL, NULL);
     hint("copy-not-touched");
-    expect(search.is_read, "the copy is not among the launch's touches");
+    expect(search.is_read, "the copy is not among what the launch only reads");
     kn_autocast(false);
 }
 

@@ -50,6 +50,20 @@ EXAMPLE(batched_adam, "a second update of a parameter sees the first") {
     expect_same(cpu, gpu);
 }
 
+EXAMPLE(batched_adam, "two updates may share a gradient, but the later one may not come twice") {
+    Slot cpu = draw_slot(3), gpu = on_gpu(cpu), other = draw_slot(3), other_gpu = on_gpu(other);
+    other.at[3] = cpu.at[3];
+    other_gpu.at[3] = gpu.at[3];
+    int64_t before = kn_cuda_stalls().launches;
+    update_both(cpu, gpu, 0.1, 1);
+    update_both(other, other_gpu, 0.1, 1);
+    expect_int(kn_cuda_stalls().launches - before, 0);
+    hint("updates-collide");
+    update_both(other, other_gpu, 0.1, 2);
+    expect_int(kn_cuda_stalls().launches - before, 1);
+    expect_same(other, other_gpu);
+}
+
 EXAMPLE(batched_adam, "45 parameters take two launches") {
     enum { COUNT = KN_MOST_IN_BATCH + 1 };
     allow_seconds(10);
@@ -101,16 +115,32 @@ EXAMPLE(batched_cast, "two casts share a launch, and 257 becomes 256") {
     expect_tensor(widened(from_y), y);
 }
 
-EXAMPLE(batched_cast, "a cast waits for an update of its weight") {
-    Slot cpu = draw_slot(3), gpu = on_gpu(cpu);
-    KnTensor *out = narrow_room(KN_SHAPE(3));
+EXAMPLE(batched_cast, "a cast waits for an update of its weight, or of either average") {
+    for (int i = 0; i < 3; i++) {
+        Slot cpu = draw_slot(3), gpu = on_gpu(cpu);
+        KnTensor *out = narrow_room(KN_SHAPE(3));
+        int64_t before = kn_cuda_stalls().launches;
+        update_both(cpu, gpu, 0.5, 1);
+        kn_batched_cast_cuda(out, gpu.at[i]);
+        kn_cuda_synchronize();
+        hint("updates-collide");
+        expect_int(kn_cuda_stalls().launches - before, 2);
+        expect_tensor_within(widened(out), widened(bf16_on_gpu(gpu.at[i])), EXACT);
+    }
+}
+
+EXAMPLE(batched_cast, "two casts in a launch may read one tensor, but not write one") {
+    use_device(KN_CUDA);
+    KnTensor *x = scalar(1), *y = scalar(2);
+    KnTensor *first = narrow_room(KN_SCALAR), *second = narrow_room(KN_SCALAR);
     int64_t before = kn_cuda_stalls().launches;
-    update_both(cpu, gpu, 0.5, 1);
-    kn_batched_cast_cuda(out, gpu.at[0]);
-    kn_cuda_synchronize();
+    kn_batched_cast_cuda(first, x);
+    kn_batched_cast_cuda(second, x);
+    expect_int(kn_cuda_stalls().launches - before, 0);
     hint("updates-collide");
-    expect_int(kn_cuda_stalls().launches - before, 2);
-    expect_tensor_within(widened(out), widened(bf16_on_gpu(gpu.at[0])), EXACT);
+    kn_batched_cast_cuda(first, y);
+    expect_int(kn_cuda_stalls().launches - before, 1);
+    expect_tensor(widened(first), y);
 }
 
 SEEDED(batched_cast, "casts of any layouts and types agree with the plain twin's") {

@@ -100,6 +100,7 @@ EXAMPLE(fetchable, "runs must be contiguous, aligned, and whole chunks") {
     expect_bool(can_fetch(KN_SHAPE(3, 8), KN_INDEX(16, 1), 8), true);
     expect_bool(can_fetch(KN_SHAPE(8, 3), KN_INDEX(1, 8), 0), true);
     expect_bool(can_fetch(KN_SHAPE(2, 3, 8), KN_INDEX(0, 8, 1), 0), true);
+    expect_bool(can_fetch(KN_SHAPE(2, 3, 8), KN_INDEX(24, 8, 1), 0), true);
     expect_bool(can_fetch(KN_SHAPE(3, 8), KN_INDEX(16, 2), 0), false);
     expect_bool(can_fetch(KN_SHAPE(3, 8), KN_INDEX(12, 1), 0), false);
     expect_bool(can_fetch(KN_SHAPE(3, 8), KN_INDEX(8, 1), 4), false);
@@ -108,6 +109,7 @@ EXAMPLE(fetchable, "runs must be contiguous, aligned, and whole chunks") {
     expect_bool(can_fetch(KN_SHAPE(3, 8), KN_INDEX(1, 8), 0), false);
     hint("batch-not-aligned");
     expect_bool(can_fetch(KN_SHAPE(2, 3, 8), KN_INDEX(28, 8, 1), 0), false);
+    expect_bool(can_fetch(KN_SHAPE(2, 2, 3, 8), KN_INDEX(64, 28, 8, 1), 0), false);
 }
 
 // Run by run, with the zeros that fill each up.
@@ -151,6 +153,10 @@ static void expect_fetchable(KnTensor *a) {
 EXAMPLE(fetchable, "rows of 3 are filled up with five zeros") {
     use_device(KN_CPU);
     expect_fetchable(floats(KN_SHAPE(2, 3), 1, 2, 3, 4, 5, 6));
+}
+
+EXAMPLE(fetchable, "a copy may have more chunks than a block has threads") {
+    expect_fetchable(drawn_matrices(KN_SCALAR, KN_THREADS + 1, 3, BY_ROWS));
 }
 
 SEEDED(fetchable, "any a is copied in the order that it has, unless it needs no copy") {

@@ -41,6 +41,7 @@ EXAMPLE(takes, "a linear layer is taken on sm_90, and on no card before or after
 
 EXAMPLE(takes, "the sizes must fit the copy engine, and there must be one product") {
     expect_taken(true, p.first.k = 3);
+    expect_taken(true, p.first.m = 1);
     expect_taken(true, p.first.m = 1 << 30);
     expect_taken(true, p.batch = KN_SHAPE(1, 1));
     expect_taken(false, p.batch = KN_SHAPE(2));
