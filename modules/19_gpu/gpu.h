@@ -42,8 +42,6 @@
 
 #include "tile_attention.h"
 
-#include "tile_attention.h"
-
 // Mixed precision and graphs
 
 #include "autocast.h"
