@@ -162,6 +162,24 @@ EXAMPLE(attention_forward, "many keys, many queries, large groups and wide heads
         expect_forward(long_call(i));
 }
 
+EXAMPLE(attention_forward, "64 queries fill a tile, and a large score may be at any key") {
+    use_device(KN_CPU);
+    KnShape keys = KN_SHAPE(1, 1, 33, 1);
+    Call call = {filled(KN_SHAPE(1, 1, 64, 1), KN_FLOAT32, 1), filled(keys, KN_FLOAT32, 0),
+                 counting(keys), .options.scale = 1};
+    set(call.q, 1, -1);
+    set(call.k, 16, 500);
+    set(call.k, 32, -500);
+    given("query 1 is -1 and the others 1; key 16 is 500, key 32 is -500, and the others 0");
+    expect_forward(call);
+}
+
+EXAMPLE(attention_forward, "a weight whose draw is exactly the dropout is kept") {
+    use_device(KN_CPU);
+    KnAttentionOptions options = {.scale = 1, .dropout = kn_random_uniform(draws, 0)};
+    expect_forward((Call){TOKENS(1), TOKENS(1), TOKENS(7), NULL, options});
+}
+
 // Two queries at the end of 600 keys, which see only the last few. The first key and value are NaN.
 static Call nan_far_behind(void) {
     KnAttentionOptions options = {.causal = true, .window = 3, .scale = 1};
