@@ -15,7 +15,8 @@ $(UNIT_PROGRAMS): $(BUILD)/unit/%: $(BUILD)/unit/tests/unit/%.o $(UNIT_SHARED)
 	@$(CC) $(UNIT_FLAGS) $^ $(CHECK_LIBRARY) $(LIBRARIES) $(LINK)
 
 # The GPU's allocator is tested on a driver that the test stands in.
-$(BUILD)/unit/cuda_allocator_test: $(BUILD)/unit/runtime/cuda/gpu/allocator.o
+$(BUILD)/unit/cuda_allocator_test: $(BUILD)/unit/runtime/cuda/gpu/allocator.o \
+	$(BUILD)/unit/runtime/cuda/touches.o
 
 .PHONY: test run-tests
 test: setup
