@@ -4,7 +4,7 @@
 
 enum { MOST_TOUCHES = 1024 };
 
-static KnScheduler *scheduler;
+static KnScheduler *chosen;
 static void *scheduler_context;
 
 // A stack of lists. The one that counts is at the top, from `first` on.
@@ -13,7 +13,7 @@ static int first, count, open_lists;
 static KnApart launch_list;
 
 void kn_cuda_touch_bytes(const void *start, size_t bytes, bool written) {
-    if (!scheduler || open_lists == 0)
+    if (!chosen || open_lists == 0)
         return;
     kn_require(count < MOST_TOUCHES, "capture", "one launch touches over %d blocks", MOST_TOUCHES);
     touches[count++] = (KnTouch){start, bytes, written};
@@ -52,19 +52,19 @@ static void after_launch(void *context, const KnLaunch *launch) {
     kn_cuda_apart_close(launch_list);
 }
 
-void kn_cuda_set_scheduler(KnScheduler *chosen, void *context) {
+void kn_cuda_set_scheduler(KnScheduler *scheduler, void *context) {
     static KnObserver observer = {.before = before_launch, .after = after_launch};
-    scheduler = chosen;
+    chosen = scheduler;
     scheduler_context = context;
     first = count = open_lists = 0;
-    (chosen ? kn_add_observer : kn_remove_observer)(&observer);
+    (scheduler ? kn_add_observer : kn_remove_observer)(&observer);
 }
 
 bool kn_cuda_is_capturing(void) {
-    return scheduler != NULL;
+    return chosen != NULL;
 }
 
 struct CUstream_st *kn_cuda_scheduled_stream(void) {
     KnTouches now = {count - first, touches + first};
-    return scheduler ? scheduler(scheduler_context, now) : NULL;
+    return chosen ? chosen(scheduler_context, now) : NULL;
 }

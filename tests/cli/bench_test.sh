@@ -41,7 +41,7 @@ test_a_stretch_kernel_that_is_a_stub_or_left_out_replaces_nothing() {
     cp -R solutions "$scratch/mine"
     stretch=$scratch/mine/12_acceleration/elements.c
     work='relu/tiny where/tiny bce_with_logits/tiny'
-    rm "$stretch"
+    rm "$stretch" "${stretch%/*}/strips.c" # which comes later, and calls it
     run make stubs MODULE=12 SRC="$scratch/mine"
     bench WORK="$work" SRC="$scratch/mine"
     expect_success
