@@ -57,8 +57,8 @@ static void put_bar(FILE *page, int count, int most, int ending) {
 }
 
 static int ascending(const void *left, const void *right) {
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
+    double difference = *(const double *)left - *(const double *)right;
+    return (difference > 0) - (difference < 0);
 }
 
 // The last bin is for full marks alone.
