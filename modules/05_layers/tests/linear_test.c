@@ -238,7 +238,7 @@ SEEDED(linear_layer, "the layer uses whatever weight and bias it has now, of any
     KnTensor *weight = shown("weight", draw_tensor(.shape = KN_SHAPE(outputs, in)));
     KnTensor *bias = shown("bias", draw_tensor(.shape = KN_SHAPE(outputs)));
     kn_register_parameter(layer, "weight", weight);
-    kn_register_parameter(layer, "bias", bias);
+    kn_register_parameter(layer, "bias", bias); // in place of the layer's own, if it had one
     KnTensor *x = shown("x", draw_tensor(.shape = draw_rows(in, 2)));
     hint("parameter-remembered");
     KnTensor *out = emit("out", kn_forward(layer, x));

@@ -117,7 +117,9 @@ EXAMPLE(mixed_products, "257 × 1 is 256 with autocast on, since bfloat16 has ei
     KnTensor *out = blank(KN_SHAPE(1, 1));
     for (int on = 0; on <= 1; on++) {
         given("autocast is %s", on ? "on" : "off");
-        hint(on ? NULL : "always-narrowed");
+        hint(NULL);
+        if (!on)
+            hint("always-narrowed");
         kn_autocast(on);
         kn_mixed_matmul_cuda(out, a, b, false);
         expect_number(get(out, 0), on ? 256 : 257);

@@ -218,7 +218,9 @@ EXAMPLE(wgmma_matmul, "one slice takes one launch, and three take two and add th
     for (int launches = 1; launches <= 2; launches++) {
         Trial t = trial_of((Plan){8, 8, 3L * KN_STEP}, 0, launches == 1 ? 3 : 1);
         int64_t before = kn_cuda_stalls().launches;
-        hint(launches == 2 ? "bias-in-every-slice" : NULL);
+        hint(NULL);
+        if (launches == 2)
+            hint("bias-in-every-slice");
         expect_trial(t);
         hint(NULL);
         expect_int((kn_cuda_stalls().launches - before) / 2, launches); // it runs twice

@@ -83,7 +83,9 @@ SEEDED(takes, "an operand's rows are aligned, and do not overlap") {
           is_b ? "b" : "a", (int)rows, (int)columns, (int)drawn.down, (int)drawn.across,
           start % 16);
     bool aligned = start == 16 && stride % 8 == 0, apart = stride >= (by_rows ? columns : rows);
-    hint(aligned && !apart ? "rows-overlap" : NULL);
+    hint(NULL);
+    if (aligned && !apart)
+        hint("rows-overlap");
     expect_bool(kn_wgmma_takes(&p, 90), aligned && apart);
     emit_number("taken", kn_wgmma_takes(&p, 90));
 }
