@@ -10,6 +10,7 @@
 #include <linux/seccomp.h>
 #include <signal.h>
 #include <stddef.h>
+#include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -113,6 +114,7 @@ bool take_charge(void) {
 // The limit on processes does not bind root, which is one reason never to stay root.
 bool confine(const Rules *rules) {
     volunteer();
+    personality(ADDR_NO_RANDOMIZE); // code that reads a stale pointer then fails alike in each run
     if (setsid() < 0 || !set_limits(rules))
         return false;
     if (rules->user && (setgroups(0, NULL) || setgid(rules->user) || setuid(rules->user)))
