@@ -10,7 +10,9 @@ Grade *prepare_seeded(Request request) {
 Grade *prepare_reference(Request request) {
     request.folder = SOLUTIONS;
     request.own_stack = request.overlay = false;
-    request.settings = split_words("KN_OTHER_DRAWS=1");
+    Strings settings = split_words("KN_OTHER_DRAWS=1");
+    push_all(&settings, request.settings);
+    request.settings = settings;
     Recipe recipe = test_recipe(&request);
     recipe.folders[request.module->number] = NULL; // so that all of it is cached
     return prepare_grade(request, recipe);

@@ -109,6 +109,7 @@ bool compare_command(void) {
     while ((request.module = next_module(modules, request.module))) {
         request.only = find_exercise(request.module, kn_option("ONLY", ""));
         int rounds = request.module->cuda ? 1 : DEFAULT_ROUNDS; // the emulator is slow
+        request.settings = split_words(request.module->cuda ? "KN_FIRST_CASES=25" : "");
         all_agree &= compare_module(request, rounds, !option_is("COSTS", "0", "1"));
     }
     return all_agree;

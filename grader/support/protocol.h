@@ -14,6 +14,7 @@
 /// These variables of the environment change how it runs:
 ///
 ///     KN_CASE=n        only test FIRST, and only this case of it
+///     KN_FIRST_CASES=n only so many of each seeded test's cases
 ///     KN_CHOICES=1 0   what that case's whole-number draws give, in place of the seed's
 ///     KN_OTHER_DRAWS=1 the same inputs, but the default generator has another seed
 ///     KN_CASE_SECONDS=n  in place of LIMIT_CASE_SECONDS

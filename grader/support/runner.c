@@ -148,7 +148,9 @@ END_TEST
 static int count_cases(const Test *test) {
     if (test->kind == TEST_TORCH)
         return 2 * load_torch_cases(run.expected, test->cases);
-    return test->kind == TEST_SEEDED ? SEEDED_CASES : 1;
+    if (test->kind == TEST_SEEDED)
+        return (int)kn_option_number("FIRST_CASES", SEEDED_CASES, 1, SEEDED_CASES);
+    return 1;
 }
 
 // The student's bytes may be in any text here, and JSON takes only UTF-8.
