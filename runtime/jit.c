@@ -1,5 +1,6 @@
 #include "jit.h"
 
+#include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -10,7 +11,9 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
+#include <utime.h>
 
 #include "formats/file.h"
 #include "object.h"
@@ -41,6 +44,7 @@
 #define FLAGS "-O3 -ffp-contract=off -fno-math-errno -fno-trapping-math" THIS_CPU THREADS
 
 enum { OPTION_SIZE = 4096, LARGEST_LOG = 1 << 24, MOST_SECONDS = 600 };
+enum { NAME_DIGITS = 16, DAY = 24 * 60 * 60 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; // guards the three below
 static struct { char folder[OPTION_SIZE], compiler[OPTION_SIZE], flags[OPTION_SIZE]; } chosen;
@@ -231,18 +235,54 @@ static void *build_in_turn(Entry entry, const char *source, KnError *error) {
     return library;
 }
 
+static bool is_newer(const char *path, time_t seconds) {
+    struct stat status;
+    return stat(path, &status) == 0 && time(NULL) - status.st_mtime <= seconds;
+}
+
+// Other things share the folder, such as downloaded models.
+static bool is_entry_file(const char *name) {
+    static const char *const endings[] = {".c", ".so", ".log", KN_PARTIAL_SUFFIX};
+    bool is_hash = strspn(name, "0123456789abcdef") == NAME_DIGITS;
+    for (size_t i = 0; is_hash && i < sizeof endings / sizeof *endings; i++)
+        if (strcmp(name + NAME_DIGITS, endings[i]) == 0)
+            return true;
+    return false;
+}
+
+// A program that has one of the libraries loaded is not disturbed: it keeps its mapping.
+static void prune(const char *folder) {
+    const char *stamp = kn_scope_format("%s/pruned", folder);
+    DIR *listing = is_newer(stamp, DAY) ? NULL : opendir(folder);
+    if (!listing)
+        return;
+    KnError ignored; // without a stamp, the next build looks again
+    kn_write_file(stamp, "", 0, &ignored);
+    for (const struct dirent *file; (file = readdir(listing));) {
+        const char *path = kn_scope_format("%s/%s", folder, file->d_name);
+        if (is_entry_file(file->d_name) && !is_newer(path, (time_t)7 * DAY))
+            unlink(path);
+    }
+    closedir(listing);
+}
+
 static void *load(const char *source, KnError *error) {
     const char *folder = cache_folder(error);
     if (!folder || (!toolchain && !identify_toolchain(folder, error)))
         return NULL;
-    const char *stem =
-        kn_scope_format("%s/%016llx", folder, (unsigned long long)hash(toolchain, source));
+    const char *stem = kn_scope_format("%s/%0*llx", folder, NAME_DIGITS,
+                                       (unsigned long long)hash(toolchain, source));
     Entry entry = {.source = kn_scope_format("%s.c", stem),
                    .library = kn_scope_format("%s.so", stem),
                    .partial = kn_scope_format("%s" KN_PARTIAL_SUFFIX, stem),
                    .log = kn_scope_format("%s.log", stem)};
+    utime(entry.source, NULL); // these two tell prune that the entry is in use
+    utime(entry.library, NULL);
     void *library = open_library(entry);
-    return library ? library : build_in_turn(entry, source, error);
+    if (library)
+        return library;
+    prune(folder);
+    return build_in_turn(entry, source, error);
 }
 
 void *kn_jit_load(const char *source, KnError *error) {

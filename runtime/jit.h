@@ -7,6 +7,8 @@
 /// Each library is kept in a cache folder, beside its source, under a hash of the source, the
 /// compiler, the flags and the CPU's features. Programs may share the folder and may be killed at
 /// any moment, and the folder may be deleted between runs. No shell is involved.
+///
+/// At most once a day, a build removes the libraries that no program has loaded for a week.
 #pragma once
 
 #include <stdint.h>

@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
+#include <utime.h>
 
 #include "ir.h"
 #include "jit.h"
@@ -86,6 +88,38 @@ START_TEST(a_damaged_library_is_built_again) {
     ck_assert_int_eq(truncate(found.gl_pathv[0], 0), 0);
     globfree(&found);
     ck_assert_int_eq(answer_of(ANSWER), 7);
+}
+
+// Makes the cache's files of this pattern `days` old, and returns how many there are.
+static int age_files(const char *pattern, int days) {
+    glob_t found = {0};
+    glob(scratch_path(kn_scope_format("cache/%s", pattern)), 0, NULL, &found);
+    time_t then = time(NULL) - (time_t)days * 24 * 60 * 60;
+    int count = (int)found.gl_pathc;
+    for (int i = 0; i < count; i++)
+        ck_assert_int_eq(utime(found.gl_pathv[i], &(struct utimbuf){then, then}), 0);
+    globfree(&found);
+    return count;
+}
+
+START_TEST(a_daily_build_removes_only_libraries_unused_for_a_week) {
+    configure("cc", "-DANSWER=7");
+    answer_of(ANSWER);
+    answer_of(ANSWER " // never loaded again");
+    scratch_file("cache/mine.c", "", 0);
+    scratch_file("cache/0123456789abcdef.txt", "", 0);
+    age_files("*", 6);
+    answer_of(ANSWER " // 1");
+    ck_assert_int_eq(age_files("*.so", 8), 3);
+    answer_of(ANSWER " // 2, on the same day");
+    ck_assert_int_eq(age_files("*.so", 8), 4);
+    age_files("*", 8);
+    answer_of(ANSWER);
+    answer_of(ANSWER " // 3");
+    ck_assert_int_eq(kn_jit_builds(), 5);
+    ck_assert_int_eq(age_files("*.so", 0), 2);
+    ck_assert_int_eq(age_files("*.c", 0), 3);
+    ck_assert_int_eq(age_files("*.txt", 0), 1);
 }
 
 START_TEST(the_default_folder_is_private_whatever_its_name) {
@@ -171,6 +205,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, parallel_programs_build_once);
     tcase_add_test(tests, a_kill_during_a_build_does_no_harm);
     tcase_add_test(tests, a_damaged_library_is_built_again);
+    tcase_add_test(tests, a_daily_build_removes_only_libraries_unused_for_a_week);
     tcase_add_test(tests, the_default_folder_is_private_whatever_its_name);
     tcase_add_test(tests, a_folder_that_others_control_is_refused);
     tcase_add_test(tests, failures_name_their_cause);
