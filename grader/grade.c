@@ -67,7 +67,7 @@ Recipe test_recipe(const Request *request) {
 }
 
 static void push_inherited(Strings *command) {
-    Strings names = split_words("PATH LD_LIBRARY_PATH TMPDIR CUDA_VISIBLE_DEVICES");
+    Strings names = split_words("PATH LD_LIBRARY_PATH TMPDIR CUDA_VISIBLE_DEVICES KN_CC");
     for (int i = 0; i < names.count; i++)
         if (getenv(names.at[i]))
             push(command, kn_format("%s=%s", names.at[i], getenv(names.at[i])));

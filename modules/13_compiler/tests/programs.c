@@ -175,7 +175,7 @@ int count_loops(const KnIr *ir) {
 }
 
 void use_scratch_cache(void) {
-    kn_jit_configure((KnJitOptions){scratch_path("cache"), "cc", "-O0"});
+    kn_jit_configure((KnJitOptions){.folder = scratch_path("cache"), .flags = "-O0"});
 }
 
 static int launches;
