@@ -12,3 +12,4 @@ include mk/project.mk
 include mk/test.mk
 include mk/fuzz.mk
 include mk/bench.mk
+include mk/book.mk

@@ -9,9 +9,11 @@ bool audit_seeds_command(void);
 bool bench_command(void);
 bool check_command(void);
 bool costs_command(void);
+bool figures_command(void);
 bool milestone_command(void);
 bool progress_command(void);
 bool stubs_command(void);
+bool worked_command(void);
 
 /// The milestones' part of the progress map.
 void print_milestones(const char *folder);

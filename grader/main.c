@@ -19,6 +19,8 @@ static const struct {
     {"bench", bench_command},
     {"check", check_command},
     {"costs", costs_command},
+    {"figures", figures_command},
+    {"worked", worked_command},
     {"milestone", milestone_command},
     {"progress", progress_command},
     {"stubs", stubs_command},

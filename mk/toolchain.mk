@@ -5,7 +5,7 @@ CONFIG := $(BUILD)/config.mk
 export CC
 
 # These targets must work before anything is installed.
-ifneq ($(filter-out setup demo test lint doctor help clean,$(or $(MAKECMDGOALS),progress)),)
+ifneq ($(filter-out setup demo test lint book site doctor help clean,$(or $(MAKECMDGOALS),progress)),)
 COMPILER_VERSION := $(firstword $(shell $(CC) --version 2>&1 | cksum))
 -include $(CONFIG)
 ifneq ($(COMPILER_VERSION),$(PROBED_VERSION))

@@ -9,7 +9,7 @@ CC=${CC:-cc}
 REQUIRED='compiler binutils pkg-config check jansson zlib libcsv pcre2'
 WANTED='sanitizers gnuplot curl zip'
 FOR_CLASS='libarchive libyaml utf8proc'
-FOR_LINT='clang-format clang-tidy shellcheck python'
+FOR_LINT='clang-format clang-tidy shellcheck luacheck python'
 SANITIZE='-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -DKN_SANITIZE'
 
 # Trial programs go in build/ if there is one, because some systems forbid running any from /tmp.
@@ -75,6 +75,7 @@ have() {
     python) python3 -c 'import ensurepip, venv' >/dev/null 2>&1 ;;
     debugger) found gdb || found lldb ;;
     graphviz) found dot ;;
+    pandoc) pandoc --version 2>/dev/null | awk 'NR == 1 { split($2, v, ".") } END { exit v[1] * 100 + v[2] < 217 }' ;;
     mpi) found mpirun && links_library ompi-c mpi.h 'MPI_Finalize()' ;;
     bubblewrap) found bwrap ;;
     libarchive) links_library libarchive archive.h '!archive_version_number()' ;;
@@ -115,6 +116,7 @@ describe() {
     zip) cost='make submit and make autograder cannot pack their files' ;;
     curl) cost='data sets cannot be downloaded' ;;
     debugger) title='gdb or lldb' cost='make debug cannot run' apt=gdb dnf=gdb brew=llvm ;;
+    pandoc) title='Pandoc 2.17 or later' cost='make book cannot run' ;;
     graphviz) title=Graphviz cost='GRAPH=1 writes text and no picture' ;;
     mpi)
         title='Open MPI' cost='RANKS= cannot run'
@@ -129,6 +131,7 @@ describe() {
     clang-format) dnf=clang-tools-extra ;;
     clang-tidy) dnf=clang-tools-extra brew=llvm ;;
     shellcheck) dnf=ShellCheck ;;
+    luacheck) apt=lua-check ;;
     python) title='python3 with venv' apt='python3 python3-venv' dnf=python3 ;;
     esac
     case " $FOR_CLASS " in *" $1 "*) cost='make grade cannot run' ;; esac

@@ -7,9 +7,10 @@
 #define SHORTEST_BATCH 0.002
 #define SECONDS_IN_ALL 0.3
 
-Measurement begin_measurement(const char *label) {
+Measurement begin_measurement(const char *label, double *seconds) {
     kn_reset_peak_memory();
     return (Measurement){.label = label,
+                         .seconds = seconds,
                          .scope = kn_scope_open(),
                          .live_before = kn_memory_stats().live_bytes,
                          .batch = 1,
@@ -44,6 +45,8 @@ bool keep_measuring(Measurement *m) {
         m->scope = kn_scope_open();
         return true;
     }
+    if (m->seconds)
+        *m->seconds = m->best;
     printf("%-52s", m->label);
     print_scaled(m->best * 1e9, (const char *[]){"ns", "µs", "ms"});
     print_scaled((double)(kn_memory_stats().peak_bytes - m->live_before),

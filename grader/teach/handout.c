@@ -13,6 +13,7 @@ static void pack_module(const char *parcel, const Module *module, bool is_own) {
     pack_contract(parcel, module);
     pack(parcel, find_files(kn_format("book/%s.md", module->id)));
     pack(parcel, find_files(kn_format("book/figures/%02d_*.png", module->number)));
+    pack(parcel, find_files(kn_format("book/diagrams/%02d_*.svg", module->number)));
     if (!is_own) {
         pack_reference(parcel, module);
         return;

@@ -47,10 +47,19 @@ static KnScript *open_script(bool for_terminal) {
     return script;
 }
 
+static double text_scale = 1;
+
+void kn_plot_enlarge_text(double factor) {
+    text_scale = factor;
+}
+
+// The picture grows taller with its text, or the labels would crowd out the plot.
 KnScript *kn_script_for_file(const char *title, int width, int height) {
     KnScript *script = open_script(false);
-    fprintf(script->file, "set terminal pngcairo noenhanced font 'sans,11' size %d,%d\n", width,
-            height);
+    fprintf(script->file,
+            "set terminal pngcairo noenhanced font 'sans,11' size %d,%.0f fontscale %g "
+            "linewidth %g pointscale %g\n",
+            width, height + 150 * (text_scale - 1), text_scale, text_scale, text_scale);
     fputs("set output picture\n", script->file);
     set_text(script, "title font 'sans Bold,13'", title);
     return script;

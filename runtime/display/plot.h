@@ -14,6 +14,9 @@
 
 #include <stdbool.h>
 
+/// Makes the lettering of the files that are saved from now on so many times its usual size.
+void kn_plot_enlarge_text(double factor);
+
 typedef enum { KN_LINE, KN_POINTS, KN_LINE_AND_POINTS } KnMarks;
 
 typedef struct {

@@ -1,0 +1,113 @@
+-- A page's Markdown as HTML that suits a phone, and as entries for the search.
+local files, check, reference = require 'files', require 'check', require 'reference'
+local List, stringify = pandoc.List, pandoc.utils.stringify
+local render = {}
+
+-- A file that is not on the site loses its link and keeps its words.
+local function relink(link, page, names)
+  if link.target:match('^%a+:') or link.target:match('^#') then return link end
+  local file, anchor = link.target:match('^([^#]*)(.*)')
+  file = files.resolve(page.path, file)
+  local target = names[file] and names[file] .. '.html' .. anchor or reference.places[file]
+  return target and pandoc.Link(link.content, target) or link.content
+end
+
+-- Pandoc lets every pair of brackets stretch, and browsers then leave room around them. Braces
+-- keep those apart that have no \left or \right.
+local function firm(formula)
+  return (formula:gsub('(\\?%a*)([()])', function(before, bracket)
+    if before ~= '\\left' and before ~= '\\right' then return before .. '{' .. bracket .. '}' end
+  end))
+end
+
+-- A drawing is shrunk to fit, by its width in columns. Any other block wraps.
+local function lay_out(block)
+  local kind, columns = block.classes[1] or 'text', check.columns(block.text)
+  if kind == 'math' then return pandoc.Para {pandoc.Math('DisplayMath', firm(block.text))} end
+  if kind == 'text' and columns <= check.WIDEST_DRAWING then
+    return pandoc.Div(block, {class = 'drawing', style = '--columns: ' .. columns})
+  end
+  local languages = {c = 'c', cuda = 'c', sh = 'bash', python = 'python', json = 'json'}
+  return pandoc.CodeBlock(block.text, {class = languages[kind] or 'default'})
+end
+
+local function as_figure(paragraph)
+  local image = #paragraph.content == 1 and paragraph.content[1]
+  if not image or image.t ~= 'Image' then return nil end
+  local picture = pandoc.Image(image.caption, image.src:gsub('^%.%./book/', ''), '')
+  return pandoc.Div({pandoc.Plain {pandoc.Link({picture}, picture.src)}},
+    {class = 'picture ' .. picture.src:match('^%l*')})
+end
+
+-- A number stays on one line with its unit, and a table that is still too wide scrolls.
+local function as_table(t)
+  return pandoc.Div({t:walk {Plain = function(cell)
+    if not stringify(cell):match('^[%d.,]+ [^%s]+$') then return nil end
+    return cell:walk {Space = function() return pandoc.Str('\u{a0}') end}
+  end}}, {class = 'table', tabindex = '0'})
+end
+
+local function name_link(code)
+  local place = reference.places[code.text:match('^[%w_/.]*')]
+  return place and pandoc.Link({code}, place, '', {class = 'name'}) or code, false
+end
+
+-- The blocks, with `names` giving each file's page.
+function render.blocks(page, names)
+  return pandoc.Pandoc(page.blocks)
+    :walk {Link = function(link) return relink(link, page, names) end}
+    :walk {traverse = 'topdown', Code = name_link,
+      Link = function(link) return link, false end, Header = function(h) return h, false end}
+    :walk {CodeBlock = lay_out, Para = as_figure,
+      Table = as_table}
+    .blocks
+end
+
+-- A line's indent becomes a margin, so that what wraps stays under the line's own start.
+local function with_margins(html)
+  return (html:gsub('(<span id="cb%d+%-%d+")><a [^>]*></a>( *)', function(start, indent)
+    return ('%s style="--indent: %d">%s'):format(start, math.min(#indent, 8), indent)
+  end))
+end
+
+function render.html(blocks, path)
+  local html = pandoc.write(pandoc.Pandoc(blocks), 'html5', PANDOC_WRITER_OPTIONS)
+  for formula in html:gmatch('<span class="math[^>]*>(.-)</span>') do
+    files.complain(path, 'this formula does not parse: %s', formula)
+  end
+  return with_margins(html)
+end
+
+local function quoted(text)
+  return '"' .. text:gsub('[%c ]+', ' '):gsub('["\\]', '\\%0') .. '"'
+end
+
+local function words_of(block)
+  return pandoc.write(pandoc.Pandoc {block}:walk {
+    Math = function() return {} end,
+    Table = function(t) return pandoc.Para(stringify(t:walk {
+      Plain = function(cell) return pandoc.Plain(cell.content .. {pandoc.Space()}) end})) end,
+  }, 'plain', {wrap_text = 'none'})
+end
+
+-- Rows of [address, page, heading, text] in JavaScript: one for each section or declaration.
+function render.search_rows(page)
+  local rows = List()
+  for _, block in ipairs(page.blocks) do
+    local names = block.t == 'Div' and block.classes[1] == 'entry' and block.content[1].content
+    if block.t == 'Header' then
+      rows:insert {anchor = block.identifier, heading = stringify(block), text = ''}
+    elseif names and #names > 0 then
+      local ids = List(names):map(function(span) return span.identifier end)
+      rows:insert {anchor = ids[1], heading = table.concat(ids, ', '), text = words_of(block)}
+    else
+      rows[#rows].text = rows[#rows].text .. ' ' .. words_of(block)
+    end
+  end
+  return rows:map(function(row)
+    local fields = List {page.name .. '.html#' .. row.anchor, page.title, row.heading, row.text}
+    return '[' .. table.concat(fields:map(quoted), ',') .. ']'
+  end)
+end
+
+return render
