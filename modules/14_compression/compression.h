@@ -62,3 +62,7 @@ KnTensor *kn_distillation_loss(KnTensor *student, KnTensor *teacher, KnTensor *t
 ///
 /// Fails as kn_replace_layers does.
 bool kn_load_compressed(KnModule *model, const KnDict *state, KnError *error);
+
+#include "int4.h"
+
+#include "low_rank.h"

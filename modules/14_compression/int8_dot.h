@@ -8,7 +8,7 @@
 /// kn_dot_start(x, count) and not at 0. No input may be -128.
 #pragma once
 
-#include "simd.h"
+#include "quantize.h"
 
 #if defined(__AVX512VNNI__) || (defined(__AVXVNNI__) && KN_LANES == 8)
 #define KN_DOT_OFFSET 128
@@ -76,3 +76,28 @@ KN_INLINE KnIntVec kn_dot4(KnIntVec sums, KnIntVec w, KnIntVec x) {
     return sums + ((KnIntVec)((UInts)pairs << 16) >> 16) + ((KnIntVec)pairs >> 16);
 #endif
 }
+
+/// One row of a panel's result. Its first `columns` totals go to `out`, each with its bias,
+/// unless that is NULL. A narrow panel has lanes, or whole vectors, with no place in either.
+KN_INLINE void kn_store_panel_row(float *out, const KnVec totals[KN_PANEL / KN_LANES],
+                                  const float *bias, int64_t columns) {
+    KN_UNROLL
+    for (int64_t j = 0; j < KN_PANEL; j += KN_LANES) {
+        if (j >= columns)
+            continue;
+        KnVec added = bias ? kn_vec_load_part(bias + j, columns - j) : (KnVec){0};
+        kn_vec_store_part(out + j, totals[j / KN_LANES] + added, columns - j);
+    }
+}
+
+/// Makes `call` once, with `name` as the lesser of `left` >= 1 and KN_INT8_ROWS. An optimised build
+/// has a copy of the call for each height, in which `name` is a constant.
+///
+///     KN_WITH_HEIGHT(rows, p->rows - top, tile(p, top, rows));
+#define KN_WITH_HEIGHT(name, left, call)                                                           \
+    do {                                                                                           \
+        KN_UNROLL                                                                                  \
+        for (int name = 1; name <= KN_INT8_ROWS; name++)                                           \
+            if (name == kn_min(left, KN_INT8_ROWS))                                                \
+                (call);                                                                            \
+    } while (0)

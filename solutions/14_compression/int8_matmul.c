@@ -2,9 +2,9 @@
 
 enum { VECTORS = KN_PANEL / KN_LANES };
 
-// With one row, each code is used once and the time goes in waiting for memory. So codes are sent
-// for this many bytes early, which runs on into the next panel. The scales are few enough to be
-// worth keeping in the cache.
+// A panel's first tile would spend its time waiting for memory. So it sends for the codes this many
+// bytes early, which runs on into the next panel. The scales are few enough to be worth keeping in
+// the cache.
 enum { AHEAD = 2048 };
 
 static float plain_element(const KnInt8Panel *p, int64_t r, int64_t j) {
@@ -28,8 +28,6 @@ void kn_int8_panel_plain(const KnInt8Panel *p) {
 // Four columns of x against four of the panel. Each vector that is loaded is used several times.
 KN_INLINE void add_step(KnIntVec dots[][VECTORS], int rows, const int8_t *x, int64_t n,
                         const int8_t *w) {
-    if (rows == 1)
-        kn_stream_in(w + AHEAD, 4 * KN_PANEL);
     KnIntVec weights[VECTORS];
     KN_UNROLL
     for (int64_t v = 0; v < VECTORS; v++)
@@ -46,7 +44,7 @@ KN_INLINE void add_step(KnIntVec dots[][VECTORS], int rows, const int8_t *x, int
 // Block b of the rows from `top`: summed as integers, then scaled into the float totals.
 KN_INLINE void add_block(KnVec totals[][VECTORS], const KnInt8Panel *p, int64_t top, int rows,
                          int64_t b, int64_t blocks) {
-    for (int j = 0; rows == 1 && j < KN_PANEL; j += 16)
+    for (int j = 0; top == 0 && j < KN_PANEL; j += 16)
         __builtin_prefetch(p->w_scales + (b + 8) * KN_PANEL + j);
     KnIntVec dots[KN_INT8_ROWS][VECTORS];
     KN_UNROLL
@@ -55,8 +53,11 @@ KN_INLINE void add_block(KnVec totals[][VECTORS], const KnInt8Panel *p, int64_t 
         for (int v = 0; v < VECTORS; v++)
             dots[r][v] = p->starts[(top + r) * blocks + b] + (KnIntVec){0};
     }
-    for (int64_t k = b * p->block, end = kn_min(k + p->block, p->n); k < end; k += 4)
+    for (int64_t k = b * p->block, end = kn_min(k + p->block, p->n); k < end; k += 4) {
+        if (top == 0)
+            kn_stream_in(p->w + k * KN_PANEL + AHEAD, 4 * KN_PANEL);
         add_step(dots, rows, p->x + top * p->n + k, p->n, p->w + k * KN_PANEL);
+    }
     KN_UNROLL
     for (int r = 0; r < rows; r++) {
         float x_scale = p->x_scales[(top + r) * blocks + b];
@@ -68,18 +69,6 @@ KN_INLINE void add_block(KnVec totals[][VECTORS], const KnInt8Panel *p, int64_t 
     }
 }
 
-// A narrow panel has lanes, or whole vectors, with no bias and no place in `out`.
-KN_INLINE void store_row(const KnInt8Panel *p, int64_t r, const KnVec totals[VECTORS]) {
-    KN_UNROLL
-    for (int64_t v = 0; v < VECTORS; v++) {
-        int64_t j = v * KN_LANES, left = p->columns - j;
-        if (left <= 0)
-            continue;
-        KnVec bias = p->bias ? kn_vec_load_part(p->bias + j, left) : (KnVec){0};
-        kn_vec_store_part(p->out + r * p->out_stride + j, totals[v] + bias, left);
-    }
-}
-
 // `rows` is a constant in each caller, so the two arrays of sums can live in registers.
 KN_INLINE void tile(const KnInt8Panel *p, int64_t top, int rows) {
     KnVec totals[KN_INT8_ROWS][VECTORS] = {0};
@@ -88,18 +77,13 @@ KN_INLINE void tile(const KnInt8Panel *p, int64_t top, int rows) {
         add_block(totals, p, top, rows, b, blocks);
     KN_UNROLL
     for (int r = 0; r < rows; r++)
-        store_row(p, top + r, totals[r]);
+        kn_store_panel_row(p->out + (top + r) * p->out_stride, totals[r], p->bias, p->columns);
 }
 
-// The rows after the last whole tile go in pairs, which still share each load of the weight.
+// There is a tile of every height, so a few rows take one pass over the weight.
 void kn_int8_panel(const KnInt8Panel *p) {
-    int64_t top = 0;
-    for (; top + KN_INT8_ROWS <= p->rows; top += KN_INT8_ROWS)
-        tile(p, top, KN_INT8_ROWS);
-    for (; top + 2 <= p->rows; top += 2)
-        tile(p, top, 2);
-    if (top < p->rows)
-        tile(p, top, 1);
+    for (int64_t top = 0; top < p->rows; top += KN_INT8_ROWS)
+        KN_WITH_HEIGHT(rows, p->rows - top, tile(p, top, rows));
 }
 
 static void find_starts(int32_t *starts, const KnInt8Panel *p) {

@@ -53,4 +53,31 @@ for shape, temperature, alpha in [((1, 3), 1.0, 1.0), ((2, 3), 2.0, 1.0), ((4, 5
         **differentiated(loss, student=student),
     )
 
+
+def rounded_blocks(matrix: torch.Tensor, bits: int) -> torch.Tensor:
+    """What the codes stand for: 8 bits as in quantize.h, or 4 as in int4.h."""
+    pieces = []
+    for piece in matrix.double().split(32, dim=1):
+        extreme = piece.gather(1, piece.abs().argmax(1, keepdim=True))
+        scale = extreme.abs() / 127 if bits == 8 else (extreme / -8).bfloat16().double()
+        pieces.append((piece / scale).round().clamp(max=2 ** (bits - 1) - 1) * scale)
+    return torch.cat(pieces, dim=1)
+
+
+for rows, outputs, inputs in [(1, 2, 5), (2, 3, 40)]:
+    x, weight, bias = (rand(*s).detach() for s in [(rows, inputs), (outputs, inputs), (outputs,)])
+    out = functional.linear(rounded_blocks(x, 8), rounded_blocks(weight, 4), bias)
+    add("int4", x=x, weight=weight, bias=bias, out=out)
+
+for shape in [(2, 3), (4, 7)]:
+    matrix = rand(*shape).detach()
+    q, r = torch.linalg.qr(matrix.T)
+    add("qr", rows=matrix, out=(q * r.diagonal().sign()).T)
+
+for shape, rank in [((2, 3), 1), ((5, 3), 2), ((10, 12), 2)]:
+    matrix = rand(*shape).detach()
+    u, s, vh = torch.linalg.svd(matrix, full_matrices=False)
+    error = torch.linalg.norm(matrix - u[:, :rank] * s[:rank] @ vh[:rank]).item()
+    add("svd", a=matrix, rank=rank, out=s, out_error=error)
+
 save(__file__)
