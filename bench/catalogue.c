@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "milestone.h"
+#include "weights.h"
 
 static json_t *read_json(const char *path) {
     json_error_t error;
@@ -91,13 +92,15 @@ static void add_attention(json_t *all) {
 }
 
 static void add_model(json_t *all, const char *label, const char *published) {
-    for (int int8 = 0; int8 <= 1; int8++)
+    Weights end = kn_option_number("STRETCH", 1, 0, 1) ? WEIGHTS_COUNT : INT4_WEIGHTS;
+    for (Weights weights = 0; weights < end; weights++)
         for (int prompt = 1; prompt >= 0; prompt--) {
-            const char *name = kn_scope_format("%s/%s/%s", label, int8 ? "int8" : "float32",
+            const char *name = kn_scope_format("%s/%s/%s", label, weights_name(weights),
                                                prompt ? "prompt" : "decoding");
-            json_array_append_new(all, json_pack("{s:s, s:s, s:s, s:s, s:b, s:b}", "name", name,
-                                                 "group", "decode", "kind", "decoding", "published",
-                                                 published, "int8", int8, "prompt", prompt));
+            json_array_append_new(all,
+                                  json_pack("{s:s, s:s, s:s, s:s, s:s, s:b}", "name", name, "group",
+                                            "decode", "kind", "decoding", "published", published,
+                                            "weights", weights_name(weights), "prompt", prompt));
         }
 }
 

@@ -67,7 +67,7 @@ static void load_peers(Sides *sides, Contest *contest, json_t *work) {
         for (int i = 0; i < contest->n_pythons; i++)
             load(sides, peer(&contest->torch[i], contest->pythons[i], "bench/peers/pytorch.py"),
                  work);
-    } else if (flag_of(work, "int8") && contest->n_pythons > 0) {
+    } else if (!text_is(work, "weights", "float32") && contest->n_pythons > 0) {
         json_object_set(work, "tokens", json_object_get(sides->at[0].facts, "tokens"));
         load(sides, peer(&contest->llama, contest->pythons[0], "bench/peers/llama.py"), work);
     }

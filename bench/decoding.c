@@ -3,7 +3,7 @@
 #include "parallel.h"
 #include "simd.h"
 #include "subject.h"
-#include "transformer.h"
+#include "weights.h"
 
 enum { PROMPT_TOKENS = 128, DECODED_TOKENS = 32 };
 
@@ -24,18 +24,6 @@ static void run_tokens(void *context) {
         kn_session_logits(self->session, 1);
         kn_scope_close(scope);
     }
-}
-
-// What one token reads whole. Of the embeddings it reads one row, and a tied head counts as "head".
-static json_int_t streamed_bytes(KnModule *model) {
-    const KnDict *state = kn_state_dict(model);
-    json_int_t bytes = 0;
-    for (int i = 0; i < state->count; i++) {
-        const char *name = state->entries[i].name;
-        if (strcmp(name, "tokens.weight") != 0 && strcmp(name, "positions.weight") != 0)
-            bytes += kn_touched_bytes(state->entries[i].value);
-    }
-    return bytes;
 }
 
 typedef struct {
@@ -77,12 +65,9 @@ static double read_bandwidth(void) {
 static KnModule *open_model(const json_t *work) {
     KnModelFolder folder;
     KnError error;
-    KnModule *model = NULL;
-    if (kn_open_model_folder(text_of(work, "folder"), &folder, &error))
-        model = kn_from_pretrained(&folder, flag_of(work, "int8") ? KN_INT8 : KN_FLOAT32, &error);
-    if (!model)
+    if (!kn_open_model_folder(text_of(work, "folder"), &folder, &error))
         exit_with(&error);
-    return model;
+    return load_weights(&folder, weights_named(text_of(work, "weights")));
 }
 
 Subject load_decoding(const json_t *work) {

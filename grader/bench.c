@@ -15,6 +15,8 @@ bool bench_command(void) {
     push_all(&recipe.files, find_files("bench/*.c"));
     push_all(&recipe.files, find_files("milestones/shared/*.c"));
     push_all(&recipe.files, find_files(cuda ? "bench/cuda/*.c" : "bench/cpu/*.c"));
+    push(&recipe.files, "milestones/shared/20_transformer/weights.c");
+    push(&recipe.includes, "milestones/shared/20_transformer");
     push(&recipe.includes, "bench");
     push(&recipe.includes, "milestones/shared");
     // PROFILE would have the profiler watch the runs that are timed. It gets a run of its own.

@@ -1,5 +1,5 @@
-"""Writes a GPT-2 or Llama folder as a Q8_0 GGUF file. It has no tokenizer: the benchmark's tokens
-are random ids."""
+"""Writes a GPT-2 or Llama folder as a Q8_0 or Q4_0 GGUF file. It has no tokenizer: the benchmark's
+tokens are random ids."""
 
 import json
 import re
@@ -10,8 +10,7 @@ import gguf
 from safetensors.torch import load_file
 from torch import Tensor
 
-Q8_0 = gguf.GGMLQuantizationType.Q8_0
-Q8_0_BLOCK = 32
+BLOCK = 32
 
 
 class Config(TypedDict, total=False):
@@ -67,15 +66,16 @@ def arranged(name: str, weight: Tensor, config: Config) -> Tensor:
     return weight
 
 
-def add_weight(writer: gguf.GGUFWriter, name: str, weight: Tensor) -> None:
+def add_weight(writer: gguf.GGUFWriter, name: str, weight: Tensor, kind: str) -> None:
     values = weight.float().contiguous().numpy()
-    if values.ndim == 2 and values.shape[1] % Q8_0_BLOCK == 0 and name != "position_embd.weight":
-        writer.add_tensor(name, gguf.quantize(values, Q8_0), raw_dtype=Q8_0)
+    if values.ndim == 2 and values.shape[1] % BLOCK == 0 and name != "position_embd.weight":
+        dtype = gguf.GGMLQuantizationType[kind]
+        writer.add_tensor(name, gguf.quantize(values, dtype), raw_dtype=dtype)
     else:
         writer.add_tensor(name, values)
 
 
-def convert(folder: Path, path: Path) -> None:
+def convert(folder: Path, path: Path, kind: str) -> None:
     config: Config = json.loads((folder / "config.json").read_text())
     is_gpt2 = config["model_type"] == "gpt2"
     writer = gguf.GGUFWriter(path, config["model_type"])
@@ -83,7 +83,7 @@ def convert(folder: Path, path: Path) -> None:
     writer.add_block_count(layers)
     writer.add_vocab_size(config["vocab_size"])
     writer.add_tokenizer_model("none")
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
+    writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{kind}"])
     names = gguf.TensorNameMap(gguf.MODEL_ARCH.GPT2 if is_gpt2 else gguf.MODEL_ARCH.LLAMA, layers)
     for name, weight in load_file(folder / "model.safetensors").items():
         if re.search(r"\.attn\.(masked_)?bias$|\.inv_freq$", name):
@@ -92,7 +92,7 @@ def convert(folder: Path, path: Path) -> None:
         theirs = names.get_name(prefix + name, try_suffixes=(".weight", ".bias"))
         if theirs is None:
             raise ValueError(f"llama.cpp has no name for {name}")
-        add_weight(writer, theirs, arranged(name, weight, config))
+        add_weight(writer, theirs, arranged(name, weight, config), kind)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

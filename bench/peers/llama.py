@@ -1,5 +1,5 @@
-"""llama.cpp's Q8_0 as a worker (bench/worker.h). Each turn is one run of llama-bench, which warms
-itself up and leaves loading out of its times."""
+"""llama.cpp's Q8_0 or Q4_0 as a worker (bench/worker.h). Each turn is one run of llama-bench, which
+warms itself up and leaves loading out of its times."""
 
 import hashlib
 import json
@@ -14,15 +14,16 @@ from convert import convert
 from protocol import Turn, Variant, Workload, serve
 
 PROGRAM = os.environ.get("KN_LLAMA_BENCH") or "llama-bench"
+FORMATS = {"int8": "Q8_0", "int4": "Q4_0"}
 
 
-def converted(folder: Path) -> Path:
+def converted(folder: Path, kind: str) -> Path:
     weights = (folder / "model.safetensors").resolve()
     key = hashlib.sha256(os.fsencode(f"{weights} {weights.stat().st_mtime_ns}")).hexdigest()
-    path = Path(f"build/bench-{key[:16]}.gguf")
+    path = Path(f"build/bench-{key[:16]}-{kind}.gguf")
     if not path.exists():
         unfinished = path.with_suffix(f".{os.getpid()}")
-        convert(folder, unfinished)
+        convert(folder, unfinished, kind)
         unfinished.rename(path)
     return path
 
@@ -33,9 +34,10 @@ class Peer:
 
     def load(self, work: Workload) -> list[Variant]:
         prompt, written = (work["tokens"], 0) if work["prompt"] else (0, work["tokens"])
-        self.command = [PROGRAM, "-m", str(converted(Path(work["folder"]))), "-o", "json"]
+        kind = FORMATS[work["weights"]]
+        self.command = [PROGRAM, "-m", str(converted(Path(work["folder"]), kind)), "-o", "json"]
         self.command += ["-p", str(prompt), "-n", str(written), "-t", os.environ["OMP_NUM_THREADS"]]
-        return [Variant(name="llama.cpp Q8_0"), Variant(name="llama.cpp Q8_0, flash attention")]
+        return [Variant(name=f"llama.cpp {kind}{how}") for how in ("", ", flash attention")]
 
     def time(self, turn: Turn) -> float:
         # Its own warm-up for decoding is one token, so the first samples are dropped as well.

@@ -41,6 +41,7 @@ class Workload(TypedDict, total=False):
     folder: str
     tokens: int
     prompt: bool
+    weights: str
 
 
 class Variant(TypedDict):

@@ -165,12 +165,12 @@ static Chat chat_with(Speaker *speaker, const char *template) {
 
 int main(void) {
     KnSampling sampling = {.temperature = temperature_option(0.3F), .top_p = 0.9F};
-    bool int8 = kn_option_number("INT8", 0, 0, 1);
+    Weights weights = weights_option();
     Speaker speaker = open_speaker(model_path("HuggingFaceTB/SmolLM2-135M-Instruct"));
     const char *template = chat_template(speaker.path);
     Chat chat = chat_with(&speaker, template);
     chat.options.sampling = sampling;
-    int status = load_and_check(&speaker, int8);
+    int status = load_and_check(&speaker, weights);
     begin(&chat, template);
     puts("\nType a message and press Enter. Ctrl-D ends the conversation.");
     while (converse_once(&chat))

@@ -36,9 +36,10 @@ static KnSession *session_with(const Speaker *speaker, const KnTensor *prompt, i
 int main(void) {
     KnGenerateOptions options = {.sampling = {.temperature = temperature_option(0.8F), .top_k = 40},
                                  .max_tokens = kn_option_number("TOKENS", 100, 1, 1000000)};
-    bool int8 = kn_option_number("INT8", 0, 0, 1), logits = kn_option_number("LOGITS", 0, 0, 1);
+    Weights weights = weights_option();
+    bool logits = kn_option_number("LOGITS", 0, 0, 1);
     Speaker speaker = open_speaker(model_path("openai-community/gpt2"));
-    int status = load_and_check(&speaker, int8);
+    int status = load_and_check(&speaker, weights);
     options.stop_tokens = &speaker.folder.end_token;
     options.n_stop_tokens = speaker.folder.end_token >= 0;
 

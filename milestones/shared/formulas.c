@@ -22,7 +22,7 @@ static KnCost scatter_add_cost(const KnLaunch *launch, KnCost usual) {
     return usual;
 }
 
-// Module 14's products. Each output of this one is a sum over a whole row of codes.
+// Module 14's products. In int8 and int4, each output is a sum over a whole row of codes.
 static KnCost int8_matmul_cost(const KnLaunch *launch, KnCost usual) {
     int64_t terms = kn_tensor_argument(launch, "x")->shape.size[1];
     usual.flops = 2 * kn_numel(kn_tensor_argument(launch, "out")->shape) * terms;
@@ -73,6 +73,7 @@ void register_formulas(void) {
     kn_register_cost("gather", gather_cost);
     kn_register_cost("scatter_add", scatter_add_cost);
     kn_register_cost("int8_matmul", int8_matmul_cost);
+    kn_register_cost("int4_matmul", int8_matmul_cost);
     kn_register_cost("sparse_matmul", sparse_matmul_cost);
     kn_register_cost("embedding", embedding_cost);
     kn_register_cost("embedding_backward", embedding_backward_cost);

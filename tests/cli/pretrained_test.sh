@@ -25,7 +25,7 @@ chat() {
 
 test_gpt2_meets_its_gate_and_no_control_character_is_printed() {
     use gpt2
-    gpt2 INT8=1 TOKENS=300 TEMPERATURE=5 PROMPT="$(printf 'red \033[31m')"
+    gpt2 WEIGHTS=int8 TOKENS=300 TEMPERATURE=5 PROMPT="$(printf 'red \033[31m')"
     expect_success
     expect_output 'Gate met'
     expect_output 'Loaded in int8'
@@ -94,7 +94,7 @@ test_a_message_cannot_forge_a_turn_and_the_cache_is_kept() {
 test_a_conversation_outlasts_the_context() {
     use llama
     { printf '%0300d\n' 0 && for turn in 1 2 3 4 5 6 7 8; do printf '%020d\n' $turn; done; } >"$scratch/typed"
-    chat TOKENS=10 INT8=1
+    chat TOKENS=10 WEIGHTS=int4
     expect_success
     expect_output 'was not sent'
     expect_output 'oldest turns are forgotten'

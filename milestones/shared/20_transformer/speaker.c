@@ -71,18 +71,16 @@ static void compare_prompt(Agreement *agreement, const Speaker *speaker,
 }
 
 // Replaces the speaker's model, and compares the new one with the sample.
-static Agreement load_as(Speaker *speaker, KnDType dtype, Sample sample) {
+static Agreement load_as(Speaker *speaker, Weights weights, Sample sample) {
     kn_release(speaker->model);
     KnScope scope = kn_scope_open();
-    KnError error;
     double start = kn_now();
-    speaker->model = kn_retain(kn_from_pretrained(&speaker->folder, dtype, &error));
-    if (!speaker->model)
-        exit_with(&error);
-    kn_to(speaker->model, device_option());
+    int64_t before = kn_memory_stats().live_bytes;
+    speaker->model = kn_retain(kn_to(load_weights(&speaker->folder, weights), device_option()));
     kn_scope_close(scope);
-    printf("Loaded in %s: %.0f MB, in %.1f s.\n", kn_dtype_name(dtype),
-           1e-6 * (double)kn_memory_stats().live_bytes, kn_now() - start);
+    speaker->model_bytes = kn_memory_stats().live_bytes - before;
+    printf("Loaded in %s: %.0f MB, in %.1f s.\n", weights_name(weights),
+           1e-6 * (double)speaker->model_bytes, kn_now() - start);
     Agreement agreement = {0};
     for (int i = 0; i < sample.count; i++)
         compare_prompt(&agreement, speaker, &sample.prompts[i]);
@@ -101,7 +99,7 @@ static void check_tokens(const Speaker *speaker, const SampledPrompt *prompt) {
 static void check_float32(Speaker *speaker, Sample sample) {
     for (int i = 0; i < sample.count; i++)
         check_tokens(speaker, &sample.prompts[i]);
-    Agreement found = load_as(speaker, KN_FLOAT32, sample);
+    Agreement found = load_as(speaker, FLOAT32_WEIGHTS, sample);
     int status = report_gate(found.too_far == 0,
                              "%lld of %lld logits are within 1e-3 + 2e-5 × |logit| of Hugging "
                              "Face's, and the furthest is %.2g away",
@@ -111,20 +109,18 @@ static void check_float32(Speaker *speaker, Sample sample) {
         exit(status);
 }
 
-int load_and_check(Speaker *speaker, bool int8) {
-    kn_require(!int8 || device_option() == KN_CPU, "INT8",
-               "the int8 kernels are for the CPU alone");
+int load_and_check(Speaker *speaker, Weights weights) {
     kn_set_grad_enabled(false);
     kn_manual_seed(kn_option_seed());
     Sample sample = find_sample(speaker->path, &speaker->folder);
     if (sample.count == 0) {
-        load_as(speaker, int8 ? KN_INT8 : KN_FLOAT32, sample);
+        load_as(speaker, weights, sample);
         return report_gate(false, "there are no logits to compare with for these weights "
                                   "(docs/models.md says how to make some), so it runs unchecked");
     }
     check_float32(speaker, sample);
-    if (int8) {
-        Agreement found = load_as(speaker, KN_INT8, sample);
+    if (weights != FLOAT32_WEIGHTS) {
+        Agreement found = load_as(speaker, weights, sample);
         printf("It picks the same next token as Hugging Face at %lld of %lld positions.\n",
                (long long)found.same_choice, (long long)found.positions);
     }

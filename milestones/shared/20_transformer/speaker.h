@@ -1,13 +1,13 @@
 /// A published model, loaded, checked against Hugging Face's logits, and printing as it writes.
 ///
 ///     Speaker speaker = open_speaker(model_path("openai-community/gpt2"));
-///     int status = load_and_check(&speaker, false);
+///     int status = load_and_check(&speaker, weights_option());
 ///     speak(&speaker, session, options);
 #pragma once
 
 #include "hub.h"
 #include "tokenization.h"
-#include "transformer.h"
+#include "weights.h"
 
 /// A cache for more tokens than this would outgrow the memory of a small laptop.
 enum { LONGEST_CONTEXT = 2048 };
@@ -18,6 +18,7 @@ typedef struct {
     KnTokenizer *tokenizer;
     int64_t context;
     KnModule *model; ///< NULL until load_and_check
+    int64_t model_bytes;
     KnTextStream stream;
     double first_token_at; ///< of the latest `speak`, or 0
 } Speaker;
@@ -34,9 +35,9 @@ KnTensor *encode_plain(const Speaker *speaker, KnByteSpan text);
 /// An empty session on the loaded model.
 KnSession *new_session(const Speaker *speaker);
 
-/// Runs the gate, which is always in float32, and leaves the model loaded, in int8 if `int8`.
+/// Runs the gate, which is always in float32, and leaves the model loaded with those weights.
 /// Returns main's exit status.
-int load_and_check(Speaker *speaker, bool int8);
+int load_and_check(Speaker *speaker, Weights weights);
 
 /// kn_generate, printing each token as it comes, and then a line of figures.
 KnGeneration speak(Speaker *speaker, KnSession *session, KnGenerateOptions options);
