@@ -13,3 +13,4 @@ include mk/test.mk
 include mk/fuzz.mk
 include mk/bench.mk
 include mk/book.mk
+include mk/release.mk

@@ -62,7 +62,7 @@ static Part *add_part(Plan *plan, const char *path, const char *code, Strings in
     return part;
 }
 
-static bool is_stretch_file(const Module *module, const char *source) {
+bool is_stretch_file(const Module *module, const char *source) {
     for (int i = 0; i < module->n_exercises; i++)
         if (!module->exercises[i].stretch && strcmp(module->exercises[i].source, source) == 0)
             return false;
@@ -76,7 +76,7 @@ static void add_module(Plan *plan, const Module *module) {
     for (int i = 0; i < module->sources.count; i++) {
         const char *source = module->sources.at[i];
         const char *path = source_file(folder ? folder : SOLUTIONS, module, source);
-        if (plan->recipe.overlay && !file_exists(path))
+        if ((plan->recipe.overlay && !file_exists(path)) || has_item(plan->recipe.borrowed, path))
             path = source_file(SOLUTIONS, module, source);
         if (!file_exists(path) || (!plan->recipe.stretch && is_stretch_file(module, source)))
             continue;
@@ -132,6 +132,11 @@ static const char *exports_of(const Module *module, Strings wrapped) {
     return join(names, "");
 }
 
+// C++ shares inline functions among files, which a local symbol cannot be.
+static const char *merging_flags(const Cuda *cuda) {
+    return cuda && !cuda->emulated ? "-Wl,--force-group-allocation" : "";
+}
+
 static void seal_module(void *context, int number) {
     Plan *plan = context;
     Strings objects = {0};
@@ -149,11 +154,9 @@ static void seal_module(void *context, int number) {
     const char *exports =
         temporary_file(".txt", exports_of(module_numbered(number), plan->recipe.wrapped));
     const char *merged = temporary_path(".o");
-    // C++ shares inline functions among files, which a local symbol cannot be.
-    bool from_nvcc = module_numbered(number)->cuda && !plan->recipe.cuda->emulated;
-    plan->seal_errors[number] =
-        merge(plan->recipe.folders[number] ? plan->recipe.jail : NULL, objects,
-              from_nvcc ? "-Wl,--force-group-allocation" : "", exports, merged);
+    const Cuda *cuda = module_numbered(number)->cuda ? plan->recipe.cuda : NULL;
+    plan->seal_errors[number] = merge(plan->recipe.folders[number] ? plan->recipe.jail : NULL,
+                                      objects, merging_flags(cuda), exports, merged);
     if (!plan->seal_errors[number])
         publish(merged, plan->sealed[number]);
 }
@@ -316,11 +319,30 @@ Strings prebuild(Recipe recipe) {
     return objects;
 }
 
-const char *build_or_die(Recipe recipe) {
-    Program program = build(recipe);
+static void require_compiled(Program program) {
     for (int i = 0; i < program.n_diagnoses; i++)
         if (!program.diagnoses[i].compiled)
             die("this does not compile:\n%s", program.diagnoses[i].messages);
+}
+
+const char *build_object(Recipe recipe) {
+    Plan *plan = new_plan(recipe);
+    add_students_parts(plan);
+    add_given_parts(plan);
+    require_compiled(compile_and_seal(plan));
+    Strings objects = loose_objects(plan, 0, plan->n_parts);
+    const char *merged = temporary_path(".o"), *errors = push_sealed(plan, &objects);
+    if (!errors)
+        errors = merge(NULL, objects, merging_flags(plan->recipe.cuda),
+                       temporary_file(".txt", SYMBOL("kn_*")), merged);
+    if (errors)
+        die("the library does not link:\n%s", errors);
+    return merged;
+}
+
+const char *build_or_die(Recipe recipe) {
+    Program program = build(recipe);
+    require_compiled(program);
     if (!program.path)
         die("the program does not link:\n%s", program.link_messages);
     if (program.cuda) {

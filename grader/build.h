@@ -10,6 +10,7 @@ typedef struct {
     ModuleSet plain;                  ///< modules whose faster kernels stay out of the kernel table
     bool overlay;      ///< a file that its folder lacks comes from SOLUTIONS, not from stubs
     bool stretch;      ///< compile the files of stretch exercises too
+    Strings borrowed;  ///< paths of stretch files in `folders` that come from SOLUTIONS instead
     bool mpi;          ///< its world (runtime/world.h) is MPI's
     Strings files;     ///< the program's own sources, main among them
     Strings includes;  ///< and its own folders of headers
@@ -30,6 +31,9 @@ Recipe release_recipe(ModuleSet modules);
 
 /// The folders of headers that code on these modules may include.
 Strings includes_for(ModuleSet modules);
+
+/// Whether all of the exercises in one of a module's files are stretch exercises.
+bool is_stretch_file(const Module *module, const char *source);
 
 /// What the compiler said about one of a module's files.
 typedef struct {
@@ -56,6 +60,10 @@ Program build(Recipe recipe);
 /// For a test program that is built many times: the parts that do not come from `folders`, as
 /// objects in which a module can reach nothing of the tests' own.
 Strings prebuild(Recipe recipe);
+
+/// For a library: one object with all of the recipe's code, whose only global names start with kn_.
+/// Dies if any file does not compile.
+const char *build_object(Recipe recipe);
 
 /// The path of a program for which any file that does not compile is the end.
 const char *build_or_die(Recipe recipe);

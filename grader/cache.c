@@ -112,7 +112,7 @@ Strings beside(const char *path, Strings includes) {
     return folders;
 }
 
-static const char *find_header(const char *name, Strings includes) {
+const char *find_header(const char *name, Strings includes) {
     for (int i = 0; i < includes.count; i++) {
         const char *path = kn_format("%s/%s", includes.at[i], name);
         if (file_exists(path))

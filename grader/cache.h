@@ -50,6 +50,9 @@ typedef struct {
 /// The folder of `path`, and then `includes`.
 Strings beside(const char *path, Strings includes);
 
+/// The file that #include "name" finds in these folders, or NULL.
+const char *find_header(const char *name, Strings includes);
+
 void compile(Unit *unit);
 
 /// Once a day, removes what has not been used for a week.

@@ -10,6 +10,7 @@ bool bench_command(void);
 bool check_command(void);
 bool costs_command(void);
 bool figures_command(void);
+bool install_command(void);
 bool milestone_command(void);
 bool progress_command(void);
 bool stubs_command(void);

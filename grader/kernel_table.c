@@ -54,6 +54,9 @@ static bool is_usable(const Recipe *recipe, const Module *module, const Function
     const char *folder = recipe->folders[module->number];
     if (!can_run(recipe->cuda, function->exercise))
         return false;
+    if (folder &&
+        has_item(recipe->borrowed, source_file(folder, module, function->exercise->source)))
+        return false; // it would take the place of a kernel that the student wrote
     return !function->exercise->stretch ||
            (recipe->stretch && !is_unwritten(module, function, folder ? folder : SOLUTIONS));
 }

@@ -21,6 +21,7 @@ static const struct {
     {"costs", costs_command},
     {"figures", figures_command},
     {"worked", worked_command},
+    {"install", install_command},
     {"milestone", milestone_command},
     {"progress", progress_command},
     {"stubs", stubs_command},

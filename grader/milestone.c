@@ -69,8 +69,7 @@ static Milestone milestone_named(const char *name) {
         join(choices, "\n  "));
 }
 
-// The modules that pass on the student's own code.
-static ModuleSet own_modules(ModuleSet among, const char *folder) {
+ModuleSet own_modules(ModuleSet among, const char *folder) {
     ModuleSet own = 0;
     for (const Module *module = NULL; (module = next_module(among, module));)
         if (strcmp(folder, SOLUTIONS) != 0 && !standing_of(module, folder).next)

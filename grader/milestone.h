@@ -1,7 +1,10 @@
-/// What `make blame` needs of the milestones.
+/// What `make blame` and `make install` need of the milestones.
 #pragma once
 
 #include "course.h"
+
+/// The modules that pass on the student's own code.
+ModuleSet own_modules(ModuleSet among, const char *folder);
 
 /// The modules that the milestone would take from `folder`. Dies with the choices of name.
 ModuleSet own_modules_in(const char *name, const char *folder);

@@ -1,5 +1,7 @@
 #include "options.h"
 
+#include <stdlib.h>
+
 #include "text.h"
 
 bool option_is(const char *name, const char *yes, const char *no) {
@@ -8,6 +10,11 @@ bool option_is(const char *name, const char *yes, const char *no) {
         die("%s=%s is not a choice. The choices are %s=%s and %s=%s.", name, value, name, yes, name,
             no);
     return strcmp(value, yes) == 0;
+}
+
+const char *path_option(const char *name, const char *fallback) {
+    const char *path = kn_option(name, fallback), *home = getenv("HOME");
+    return home && starts_with(path, "~/") ? kn_format("%s%s", home, path + 1) : path;
 }
 
 const char *source_option(void) {

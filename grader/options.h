@@ -7,5 +7,8 @@
 /// Whether `name` is `yes` rather than `no`, which is the default. Dies on any other value.
 bool option_is(const char *name, const char *yes, const char *no);
 
+/// A path, with a leading ~/ expanded as not every shell does after NAME=.
+const char *path_option(const char *name, const char *fallback);
+
 /// SRC, a folder laid out like modules/, which is the default. Dies if it does not exist.
 const char *source_option(void);

@@ -1,6 +1,7 @@
 #include "text.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <glob.h>
 #include <jansson.h>
 #include <stdarg.h>
@@ -183,6 +184,15 @@ const char *read_source(const char *path) {
 void copy_file(const char *from, const char *to) {
     const KnArray *file = read_or_die(from);
     write_bytes(to, file->data, file->bytes);
+}
+
+void write_lightly(const char *path, const void *data, size_t bytes) {
+    KnError error;
+    if (!kn_make_folders(folder_of(path), &error))
+        die("%s", error.message);
+    FILE *file = fopen(path, "wb");
+    if (!file || fwrite(data, 1, bytes, file) != bytes || fclose(file))
+        die("%s: %s", path, strerror(errno));
 }
 
 bool same_bytes(const char *path, const char *other_path) {

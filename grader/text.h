@@ -72,6 +72,9 @@ void write_text(const char *path, const char *text);
 /// Likewise, with another file's bytes.
 void copy_file(const char *from, const char *to);
 
+/// For temporary files by the hundred. The two above wait for the disk, which would take seconds.
+void write_lightly(const char *path, const void *data, size_t bytes);
+
 bool same_bytes(const char *path, const char *other_path);
 
 /// Folds a text into a running hash. Start from 0.

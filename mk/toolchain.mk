@@ -31,10 +31,10 @@ export KN_COMPILER_ID = $(COMPILER_ID)
 export KN_CHECK_FLAGS = $(STANDARD) -g -O0 $(SANITIZE) $(NATIVE) $(OPENMP) \
 	$(LIBRARY_FLAGS) $(CFLAGS)
 export KN_RELEASE_FLAGS = $(STANDARD) -O3 -ffp-contract=fast -fno-math-errno $(NATIVE) $(OPENMP) \
-	$(LIBRARY_FLAGS) $(CFLAGS) $(if $(filter 1,$(KN_NAN)),-fno-optimize-sibling-calls)
+	$(PIC) $(LIBRARY_FLAGS) $(CFLAGS) $(if $(filter 1,$(KN_NAN)),-fno-optimize-sibling-calls)
 export KN_STUDENT_WARNINGS = -Wall -Wextra -Wno-unused-parameter -Wno-sign-compare
 export KN_EMULATOR_FLAGS = -DKN_EMULATED -Wno-unknown-pragmas -fno-strict-aliasing $(ACCESS_CALLS)
-export KN_NVCC_FLAGS = -O2 -lineinfo
+export KN_NVCC_FLAGS = -O2 -lineinfo -Xcompiler=-fPIC
 export KN_LIBRARIES = $(LIBRARIES)
 export KN_CHECK_LIBRARY = $(CHECK_LIBRARY)
 

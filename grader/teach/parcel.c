@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -44,15 +43,12 @@ void make_executable(const char *path) {
         die("%s: %s", path, strerror(errno));
 }
 
-// copy_file waits for the disk, which for a few hundred temporary files takes seconds.
 static void copy_lightly(const char *from, const char *to) {
     KnError error;
     const KnArray *bytes = kn_read_file(from, LARGEST_FILE, &error);
-    if (!bytes || !kn_make_folders(folder_of(to), &error))
+    if (!bytes)
         die("%s", error.message);
-    FILE *file = fopen(to, "wb");
-    if (!file || fwrite(bytes->data, 1, bytes->bytes, file) != (size_t)bytes->bytes || fclose(file))
-        die("%s: %s", to, strerror(errno));
+    write_lightly(to, bytes->data, bytes->bytes);
 }
 
 void pack(const char *parcel, Strings paths) {
@@ -112,8 +108,7 @@ ModuleSet with_needs(ModuleSet modules) {
 }
 
 const char *destination(const char *fallback) {
-    const char *path = kn_option("OUT", fallback), *home = getenv("HOME");
-    return home && starts_with(path, "~/") ? kn_format("%s%s", home, path + 1) : path;
+    return path_option("OUT", fallback);
 }
 
 void require_vacant(const char *path) {

@@ -36,7 +36,7 @@ void pack_reference(const char *parcel, const Module *module);
 /// These modules and all that they need.
 ModuleSet with_needs(ModuleSet modules);
 
-/// OUT, or else `fallback`, with a leading ~/ expanded as not every shell does there.
+/// OUT, or else `fallback`, as by path_option.
 const char *destination(const char *fallback);
 
 /// Dies if anything but an empty folder is at `path`.
