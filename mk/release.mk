@@ -1,4 +1,4 @@
-# What leaves the checkout: the library (docs/library.md).
+# What leaves the checkout: the library (docs/library.md) and the tarball (docs/releasing.md).
 
 VERSION := 0.1.0
 export KN_VERSION = $(VERSION)
@@ -13,3 +13,7 @@ endif
 .PHONY: install
 install: $(GRADER)
 	@$(GRADER) $@
+
+.PHONY: dist
+dist: $(GRADER)
+	@scripts/dist kindling-$(VERSION) "$${KN_OUT:-out}"
