@@ -18,6 +18,9 @@ $(UNIT_PROGRAMS): $(BUILD)/unit/%: $(BUILD)/unit/tests/unit/%.o $(UNIT_SHARED)
 $(BUILD)/unit/cuda_allocator_test: $(BUILD)/unit/runtime/cuda/gpu/allocator.o \
 	$(BUILD)/unit/runtime/cuda/touches.o
 
+# The masked loads and stores are this processor's own instructions.
+$(BUILD)/unit/tests/unit/simd_test.o: UNIT_FLAGS += $(NATIVE) -iquote modules/12_acceleration
+
 .PHONY: test run-tests
 test: setup
 	@$(MAKE) run-tests

@@ -85,24 +85,28 @@ KN_INLINE void kn_vec_store(float *to, KnVec v) {
     memcpy(to, &v, sizeof v);
 }
 
-/// The mask of the first `count` lanes, for count >= 0.
+/// How many lanes a count stands for: all of them if it is larger, and none if it is negative.
+KN_INLINE int kn_lanes_in(int64_t count) {
+    return count < 0 ? 0 : (int)kn_min(count, KN_LANES);
+}
+
+/// The mask of the first kn_lanes_in(count) lanes.
 KN_INLINE KnIntVec kn_vec_first(int64_t count) {
     static const int32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     KnIntVec lane;
     memcpy(&lane, numbers, sizeof lane);
-    return lane < (int32_t)kn_min(count, KN_LANES);
+    return lane < kn_lanes_in(count);
 }
 
 // The sanitizer cannot see a masked instruction, so its builds copy instead.
 
-/// The first `count` >= 0 floats, or a whole vector if there are more. The other lanes are 0, and
-/// their memory is not touched.
+/// The first kn_lanes_in(count) floats. The other lanes are 0, and their memory is not touched.
 KN_INLINE KnVec kn_vec_load_part(const float *from, int64_t count) {
     if (count >= KN_LANES)
         return kn_vec_load(from);
     KnVec v = {0};
 #if KN_LANES == 16 && !defined(KN_SANITIZE)
-    v = __builtin_ia32_loadups512_mask(from, v, (uint16_t)((1U << count) - 1));
+    v = __builtin_ia32_loadups512_mask(from, v, (uint16_t)((1U << kn_lanes_in(count)) - 1));
 #elif KN_LANES == 8 && !defined(KN_SANITIZE)
     v = __builtin_ia32_maskloadps256((const KnVec *)from, kn_vec_first(count));
 #else
@@ -112,14 +116,14 @@ KN_INLINE KnVec kn_vec_load_part(const float *from, int64_t count) {
     return v;
 }
 
-/// Stores the first `count` >= 0 lanes, or all of them if that is more.
+/// Stores the first kn_lanes_in(count) lanes.
 KN_INLINE void kn_vec_store_part(float *to, KnVec v, int64_t count) {
     if (count >= KN_LANES) {
         kn_vec_store(to, v);
         return;
     }
 #if KN_LANES == 16 && !defined(KN_SANITIZE)
-    __builtin_ia32_storeups512_mask(to, v, (uint16_t)((1U << count) - 1));
+    __builtin_ia32_storeups512_mask(to, v, (uint16_t)((1U << kn_lanes_in(count)) - 1));
 #elif KN_LANES == 8 && !defined(KN_SANITIZE)
     __builtin_ia32_maskstoreps256((KnVec *)to, kn_vec_first(count), v);
 #else
@@ -148,7 +152,7 @@ typedef uint8_t KnByteVec __attribute__((vector_size(KN_LANES)));
 KN_INLINE KnIntVec kn_vec_load_bytes(const uint8_t *from, int64_t count) {
     uint8_t padded[KN_LANES] = {0};
     if (count < KN_LANES)
-        from = (const uint8_t *)memcpy(padded, from, (size_t)count);
+        from = (const uint8_t *)memcpy(padded, from, kn_lanes_in(count));
     KnByteVec bytes;
     memcpy(&bytes, from, sizeof bytes);
     return __builtin_convertvector(bytes, KnIntVec);
@@ -160,7 +164,7 @@ KN_INLINE void kn_vec_store_bytes(uint8_t *to, KnIntVec v, int64_t count) {
     if (count >= KN_LANES)
         memcpy(to, &bytes, sizeof bytes);
     else
-        memcpy(to, &bytes, (size_t)count);
+        memcpy(to, &bytes, kn_lanes_in(count));
 }
 
 /// In each lane, mask ? a : b. `mask` comes from a comparison.
