@@ -69,7 +69,7 @@ const Function *find_function(const Module *module, const char *name) {
 static bool starts_prototype(const char *line) {
     return (isalpha((unsigned char)line[0]) || starts_with(line, "__host__ ")) &&
            strchr(line, '(') && !starts_with(line, "typedef ") && !starts_with(line, "static ") &&
-           !starts_with(line, "KN_KERNEL(") && !starts_with(line, "KN_BELOW(");
+           !starts_with(line, "KN_KERNEL(") && !starts_with(line, "KN_BELOW");
 }
 
 static void add_function(Module *module, const char *prototype, const Exercise *exercise) {

@@ -98,22 +98,28 @@ static const char *cuda_entry(const Recipe *recipe, const char *kernel) {
     return function ? function->name : "NULL";
 }
 
-// KN_BELOW's functions, for each twin in the kernel's list that has a usable one after it.
-static const char *ways_down(const Recipe *recipe, const char *kernel) {
-    const Module *module = next_module(cuda_modules(recipe->modules), NULL);
-    json_t *list = module ? json_object_get(module->cuda, kernel) : NULL;
+// kn_below_NAME, for the twin that is called kn_NAME_cpu or kn_NAME_cuda.
+static const char *way_down(const char *twin, const Function *below) {
+    const char *name = twin + strlen("kn_");
+    Strings parameters = parameters_of(below), names = {0};
+    for (int i = 0; i < parameters.count; i++)
+        push(&names, name_of(parameters.at[i]));
+    return kn_format("void kn_below_%.*s(%s) { %s(%s); }\n", (int)(strrchr(twin, '_') - name), name,
+                     join(parameters, ", "), below->name, join(names, ", "));
+}
+
+// Those of each twin in the table's lists that has a usable one after it.
+static const char *ways_down(const Recipe *recipe, const Module *module, json_t *table) {
     Strings functions = {0};
-    for (size_t i = 0; module && i < json_array_size(list); i++) {
-        const Function *below = first_usable(recipe, module, module->cuda, kernel, i + 1);
-        if (!below)
-            break;
-        const char *name = kernel_function(module, kernel, json_array_get(list, i))->name;
-        Strings parameters = parameters_of(below), names = {0};
-        for (int k = 0; k < parameters.count; k++)
-            push(&names, name_of(parameters.at[k]));
-        push(&functions, kn_format("void kn_below_%.*s(%s) { %s(%s); }\n",
-                                   (int)(strlen(name) - strlen("kn__cuda")), name + strlen("kn_"),
-                                   join(parameters, ", "), below->name, join(names, ", ")));
+    const char *kernel;
+    json_t *list;
+    json_object_foreach(table, kernel, list) {
+        for (size_t i = 0; i < json_array_size(list); i++) {
+            const Function *twin = kernel_function(module, kernel, json_array_get(list, i));
+            const Function *below = first_usable(recipe, module, table, kernel, i + 1);
+            if (below)
+                push(&functions, way_down(twin->name, below));
+        }
     }
     return join(functions, "");
 }
@@ -128,8 +134,9 @@ const char *kernel_table_source(const Recipe *recipe) {
             push(&launchers,
                  launcher(kernel, kernel_function(module, kernel, name),
                           choose(recipe, kernel, module)->name, cuda_entry(recipe, kernel)));
-            push(&launchers, ways_down(recipe, kernel));
         }
+        push(&launchers, ways_down(recipe, module, module->replaces));
+        push(&launchers, ways_down(recipe, module, module->cuda));
     }
     return kn_format("%s\n%s", join(includes, ""), join(launchers, "\n"));
 }

@@ -22,6 +22,10 @@ typedef struct KnTensor KnTensor;
 
 #define KN_KERNEL(name) __typeof__(kn_##name##_cpu) kn_launch_##name
 
+/// Declares kn_below_NAME, which the build writes. It calls the twin that would be in the table if
+/// kn_NAME_cpu were not: the next in module.json's list that is written.
+#define KN_BELOW_CPU(name) __typeof__(kn_##name##_cpu) kn_below_##name
+
 /// One of a kernel's parameters: a tensor, which may be NULL, or any other value.
 typedef struct {
     const char *name; ///< as the kernel's prototype has it

@@ -41,8 +41,11 @@ KnTensor *kn_cut_slice(KnSlice *room, const KnTensor *t, KnCut cut, KnRange rang
 
 // Exercise: sliced
 
-/// Fast twins (acceleration.h). The first five cut `out`. So a sum is never split among threads,
-/// and one with a single result stays on one. The fill needs threads only for contiguous float32.
+/// From this many rows on, the reference shares out a sum down the columns by rows. You need not.
+enum { KN_TALL = 256 };
+
+/// Fast twins (acceleration.h). The first five cut `out`, so a sum with a single result stays on
+/// one thread. The fill needs threads only for contiguous float32.
 void kn_fast_map_cpu(KnMapOp op, KnTensor *out, const KnTensor *x, float scalar);
 void kn_fast_zip_cpu(KnZipOp op, KnTensor *out, const KnTensor *a, const KnTensor *b);
 void kn_fast_reduce_cpu(KnReduceOp op, KnTensor *out, const KnTensor *x);

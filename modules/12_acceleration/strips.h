@@ -2,7 +2,7 @@
 /// last.
 #pragma once
 
-#include "elements.h"
+#include "rows.h"
 
 // Exercise: columns
 
@@ -24,5 +24,7 @@ void kn_faster_softmax_backward_cpu(KnTensor *out, const KnTensor *grad, const K
 
 /// A twin of kn_reduce_cpu, for sums such as a bias's gradient. If both tensors are contiguous and
 /// the sum is along just one dimension, with at least KN_LANES elements behind it, threads share
-/// out the strips. Any other case may go to kn_faster_reduce_cpu.
+/// out the strips. Any other case may go to kn_below_strip_reduce, which is kn_faster_reduce_cpu if
+/// you have written that, and otherwise kn_fast_reduce_cpu. So may a sum of KN_TALL rows or more.
 void kn_strip_reduce_cpu(KnReduceOp op, KnTensor *out, const KnTensor *x);
+KN_BELOW_CPU(strip_reduce);

@@ -176,8 +176,9 @@ void kn_strip_reduce_cpu(KnReduceOp op, KnTensor *out, const KnTensor *x) {
     int dim = only_reduced_dim(out->shape, x->shape);
     bool suits = op == KN_SUM && dim >= 0 && kn_is_contiguous(out) && kn_is_contiguous(x);
     Lines lines = suits ? lines_of(out, x, dim, false) : (Lines){0};
-    if (lines.blocks > 0 && lines.columns >= KN_LANES)
+    bool tall = lines.blocks == 1 && lines.length >= KN_TALL;
+    if (lines.blocks > 0 && lines.columns >= KN_LANES && !tall)
         share_strips(sum_strip, &lines);
     else
-        kn_faster_reduce_cpu(op, out, x);
+        kn_below_strip_reduce(op, out, x);
 }

@@ -40,8 +40,8 @@ test_every_op_runs() {
 test_a_stretch_kernel_that_is_a_stub_or_left_out_replaces_nothing() {
     cp -R solutions "$scratch/mine"
     stretch=$scratch/mine/12_acceleration/elements.c
-    work='relu/tiny where/tiny bce_with_logits/tiny'
-    rm "$stretch" "${stretch%/*}/strips.c" # which comes later, and calls it
+    work='relu/tiny where/tiny bce_with_logits/tiny sum/tiny' # strips.c passes a sum down
+    rm "$stretch"
     run make stubs MODULE=12 SRC="$scratch/mine"
     bench WORK="$work" SRC="$scratch/mine"
     expect_success
