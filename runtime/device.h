@@ -2,6 +2,7 @@
 /// them with kn_device_copy, because on a GPU the pointer means nothing to the CPU.
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -17,6 +18,11 @@ typedef enum {
 enum { KN_DEVICE_COUNT = KN_CUDA + 1 };
 
 const char *kn_device_name(KnDevice device);
+
+/// Whether launches there may run side by side, unless one writes memory that the other uses.
+static inline bool kn_launches_overlap(KnDevice device) {
+    return device == KN_CUDA;
+}
 
 /// `bytes` of uninitialised memory on `device`, counted like kn_alloc's. Never NULL.
 __attribute__((returns_nonnull)) void *kn_device_alloc(KnDevice device, size_t bytes);

@@ -26,6 +26,7 @@ void kn_accumulate(KnTensor **total, KnTensor *grad);
 /// For a rule: contiguous room of the shape of `saved`, which is float32 and comes from kn_saved.
 /// If nobody else can see `saved`, by kn_accumulate's test, the result is `saved` itself, which the
 /// node was about to free. Otherwise it is a new tensor, with any contents, on the same device.
+/// Where kn_launches_overlap, which is on a GPU, it may always be a new one.
 ///
 /// So a rule may write an element of the result only when it has finished with that one of `saved`.
 KnTensor *kn_recycle(KnTensor *saved);

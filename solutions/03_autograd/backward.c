@@ -28,8 +28,9 @@ void kn_accumulate(KnTensor **total, KnTensor *grad) {
     kn_scope_close(scope);
 }
 
+// A launch that writes over `saved` must wait for those that read it, and so cannot overlap them.
 KnTensor *kn_recycle(KnTensor *saved) {
-    return is_unshared(saved) ? saved : kn_empty_like(saved);
+    return is_unshared(saved) && !kn_launches_overlap(saved->device) ? saved : kn_empty_like(saved);
 }
 
 // Nodes that wait their turn, linked through `next`.

@@ -43,26 +43,12 @@ KnTensor *kn_linear(KnTensor *x, KnTensor *weight, KnTensor *bias) {
     return kn_scope_return(scope, out);
 }
 
-// Threads share out a sum's results. With one result for each column, every thread would read every
-// row, though the other kernels leave it only its own. So many rows are first summed in bands.
-// A GPU's reduction makes bands of its own.
-static KnTensor *sum_of_rows(KnTensor *rows) {
-    enum { BANDS = 8, MANY = 32 * BANDS };
-    int64_t count = rows->shape.size[0], n = rows->shape.size[1];
-    if (rows->device != KN_CUDA && count >= MANY && count % BANDS == 0 && kn_is_contiguous(rows)) {
-        KnTensor *bands = kn_raw_reshape(rows, KN_SHAPE(BANDS, count / BANDS, n));
-        rows = kn_raw_reduce(KN_SUM, bands, KN_DIMS(1), false);
-    }
-    return kn_raw_reduce(KN_SUM, rows, KN_DIMS(0), false);
-}
-
-// dX has X's shape, and nothing reads X after dW, so dX may take its place. A GPU does better to
-// work out the two side by side.
+// dX has X's shape, and nothing reads X after dW, so dX may take its place.
 static KnTensor *grad_of_x(const KnNode *node, KnTensor *rows) {
     KnTensor *x = kn_saved(node, 0), *weight = kn_saved(node, 1);
     if (!x)
         return kn_raw_matmul(rows, weight);
-    KnTensor *out = x->device == KN_CUDA ? kn_empty_like(x) : kn_recycle(x);
+    KnTensor *out = kn_recycle(x);
     kn_launch_matmul(out, rows, weight, false);
     return out;
 }
@@ -75,8 +61,8 @@ void kn_linear_backward(const KnNode *node, KnTensor *grad, KnTensor **grads) {
         grads[1] = kn_raw_matmul(kn_raw_transpose(rows, 0, 1), kn_saved(node, 0));
         kn_scope_return(scope, grads[1]);
     }
-    if (kn_input_needs_grad(node, 2)) // straight after dW, whose kernel a GPU can fold it into
-        grads[2] = sum_of_rows(rows);
+    if (kn_input_needs_grad(node, 2)) // straight after dW, which has just read the same rows
+        grads[2] = kn_raw_reduce(KN_SUM, rows, KN_DIMS(0), false);
     if (kn_input_needs_grad(node, 0))
         grads[0] = kn_raw_reshape(grad_of_x(node, rows), node->inputs[0].shape);
 }

@@ -155,8 +155,43 @@ void kn_fast_zip_cpu(KnZipOp op, KnTensor *out, const KnTensor *a, const KnTenso
                  zip_slice(op, KN_CUT(out, cut, mine), KN_CUT(a, cut, mine), KN_CUT(b, cut, mine)));
 }
 
+// Whether x is many contiguous rows, each of which has the shape of `out`.
+static bool is_tall(const KnTensor *out, const KnTensor *x) {
+    int64_t n = 1;
+    for (int d = x->shape.ndim - 1; d >= 0 && out->shape.size[d] == x->shape.size[d]; d--)
+        n *= x->shape.size[d];
+    return n > 1 && n == kn_numel(out->shape) && kn_numel(x->shape) >= KN_TALL * n &&
+           kn_is_contiguous(out) && kn_is_contiguous(x);
+}
+
+static void sum_band(double *restrict totals, const float *x, int64_t n, KnRange rows) {
+    for (int64_t i = rows.begin; i < rows.end; i++)
+        for (int64_t j = 0; j < n; j++)
+            totals[j] += x[i * n + j];
+}
+
+// Cut by columns, every thread would read every row, though the kernel before has left it only its
+// own. So each sums a band of rows, into totals that lie well apart from the next thread's.
+static void sum_in_bands(float *out, const float *x, int64_t rows, int64_t n) {
+    int64_t threads = kn_get_num_threads(), apart = kn_round_up(n, 64);
+    double *totals = kn_alloc_zeroed(threads * apart * sizeof *totals);
+    KN_SHARE_OUT(mine, rows, rows * n / 2,
+                 sum_band(totals + kn_thread_number() * apart, x, n, mine));
+    for (int64_t t = 1; t < threads; t++)
+        for (int64_t j = 0; j < n; j++)
+            totals[j] += totals[t * apart + j];
+    for (int64_t j = 0; j < n; j++)
+        out[j] = (float)totals[j];
+    kn_free(totals);
+}
+
 // It only reads, so an element is little work.
 void kn_fast_reduce_cpu(KnReduceOp op, KnTensor *out, const KnTensor *x) {
+    if (op == KN_SUM && is_tall(out, x)) {
+        int64_t n = kn_numel(out->shape);
+        sum_in_bands(kn_data(out), kn_data(x), kn_numel(x->shape) / n, n);
+        return;
+    }
     KnCut cut = kn_choose_cut(out->shape);
     KN_SHARE_OUT(mine, cut.size, (kn_numel(x->shape) + 1) / 2,
                  kn_reduce_cpu(op, KN_CUT(out, cut, mine), KN_CUT(x, cut, mine)));

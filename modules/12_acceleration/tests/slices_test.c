@@ -104,6 +104,56 @@ EXAMPLE(sliced, "a sum's work is the elements that it reads") {
     }
 }
 
+// The first and last rows cancel, so a total that was ever a float has lost all the others.
+static KnTensor *tall_tensor(KnShape shape) {
+    KnTensor *x = writable(filled(shape, KN_FLOAT32, 0));
+    float *data = kn_data(x);
+    int64_t count = elements(shape), row = count / shape.size[0];
+    for (int64_t i = 0; i < count; i++)
+        data[i] = i < row ? 0x1p40F : i >= count - row ? -0x1p40F : (float)(i % 7);
+    return x;
+}
+
+EXAMPLE(sliced, "a sum of many rows is still added up in double") {
+    kn_set_num_threads(3);
+    kn_set_parallel_threshold(0);
+    KnTensor *x = tall_tensor(KN_SHAPE(KN_TALL + 1, 2, 3));
+    KnShape kept[] = {KN_SHAPE(1, 2, 3), KN_SHAPE(1, 1, 3), KN_SHAPE(1, 2, 1),
+                      KN_SHAPE(KN_TALL + 1, 1, 3)};
+    for (int i = 0; i < 16; i++) {
+        KnReduceOp op = i / 4 == 1 ? KN_MAX : KN_SUM;
+        KnTensor *wanted = unwritten(kept[i % 4], KN_FLOAT32, ROW_MAJOR);
+        KnTensor *out = unwritten(kept[i % 4], KN_FLOAT32, ROW_MAJOR), *from = x;
+        if (i / 4 == 2)
+            out = writable(strided(out->shape, KN_FLOAT32, KN_INDEX(12, 6, 2), 0));
+        if (i / 4 == 3)
+            from = assign(writable(strided(x->shape, KN_FLOAT32, KN_INDEX(6, 1, 2), 0)), x);
+        forget_given();
+        given("%s from %s to %s, %s", op == KN_MAX ? "KN_MAX" : "KN_SUM",
+              kn_shape_text(x->shape).text, kn_shape_text(out->shape).text,
+              i < 8 ? "both contiguous" : "one of them strided");
+        kn_fast_reduce_cpu(op, out, from);
+        kn_reduce_cpu(op, wanted, x);
+        expect_tensor(out, wanted);
+    }
+}
+
+EXAMPLE(sliced, "the sums of a large square's rows are not those of its columns") {
+    enum { SIDE = KN_TALL + 64 };
+    kn_set_num_threads(2);
+    KnTensor *square = tall_tensor(KN_SHAPE(SIDE, SIDE));
+    KnShape kept[] = {KN_SHAPE(1, SIDE), KN_SHAPE(SIDE, 1), KN_SHAPE(SIDE, 1, 1)};
+    for (int i = 0; i < 3; i++) {
+        KnTensor *x = i < 2 ? square : kn_raw_unsqueeze(square, 2);
+        KnTensor *out = unwritten(kept[i], KN_FLOAT32, ROW_MAJOR), *wanted = kn_empty_like(out);
+        forget_given();
+        given("KN_SUM from %s to %s", kn_shape_text(x->shape).text, kn_shape_text(kept[i]).text);
+        kn_fast_reduce_cpu(KN_SUM, out, x);
+        kn_reduce_cpu(KN_SUM, wanted, x);
+        expect_tensor(out, wanted);
+    }
+}
+
 EXAMPLE(sliced, "a fill follows the strides") {
     KnTensor *out = writable(strided(KN_SHAPE(3), KN_FLOAT32, (const int64_t[]){2}, 0));
     kn_fast_fill_cpu(shown("out", out), 7);

@@ -73,6 +73,8 @@ EXAMPLE(sliced, TITLE) {
         expect_judged(x, kn_fast_copy_cpu, out, x);
         expect_judged(x, kn_fast_map_cpu, KN_MUL_SCALAR, out, x, 2);
         expect_judged(x, kn_fast_zip_cpu, KN_ADD, out, x, x);
+        KnTensor *rows = kn_raw_reshape(x, KN_SHAPE(-1, 4));
+        expect_judged(x, kn_fast_reduce_cpu, KN_SUM, zeros(KN_SHAPE(1, 4)), rows);
         expect_judged(x, kn_fast_sgd_cpu, out, NULL, x, 1, (KnSgdOptions){0});
         expect_judged(x, kn_fast_adam_cpu, out, images(large), images(large), x, 1, 1,
                       KN_ADAMW_DEFAULTS);
