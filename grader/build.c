@@ -51,6 +51,8 @@ static Strings runtime_includes(void) {
 }
 
 static Strings command_for(const Recipe *recipe) {
+    if (recipe->foreign_compiler)
+        return split_words(recipe->foreign_compiler);
     return compiler_command(kn_option(recipe->release ? "RELEASE_FLAGS" : "CHECK_FLAGS", ""));
 }
 
@@ -81,6 +83,8 @@ static void add_module(Plan *plan, const Module *module) {
         if (!file_exists(path) || (!plan->recipe.stretch && is_stretch_file(module, source)))
             continue;
         if (module->cuda && plan->recipe.cuda->emulated && is_for_gpu_only(module, source))
+            continue;
+        if (has_item(plan->recipe.without, source))
             continue;
         Part *part = add_part(plan, path, read_text(path), includes);
         push_all(&part->unit.command, split_words(kn_option("STUDENT_WARNINGS", "")));
@@ -230,12 +234,16 @@ static void add_students_parts(Plan *plan) {
             add_module(plan, module);
 }
 
+static void add_reference_modules(Plan *plan) {
+    for (const Module *module = NULL; (module = next_module(plan->recipe.modules, module));)
+        if (!plan->recipe.folders[module->number])
+            add_module(plan, module);
+}
+
 static void add_given_parts(Plan *plan) {
     const Recipe *recipe = &plan->recipe;
     Strings includes = includes_for(recipe->modules);
-    for (const Module *module = NULL; (module = next_module(recipe->modules, module));)
-        if (!recipe->folders[module->number])
-            add_module(plan, module);
+    add_reference_modules(plan);
     add_files(plan, find_files("runtime/*.c"), runtime_includes());
     add_files(plan, find_files("runtime/formats/*.c"), includes);
     if (recipe->release)
@@ -277,6 +285,27 @@ static Program compile_and_seal(Plan *plan) {
         program.key = hash_text(program.key, part->unit.object ? part->unit.object : "");
     diagnose(plan, &program);
     for_each(plan, MAX_MODULES, seal_module);
+    return program;
+}
+
+// Without objcopy the modules cannot be sealed, so each object goes to the linker as it is.
+Program build_foreign(Recipe recipe) {
+    Plan *plan = new_plan(recipe);
+    add_students_parts(plan);
+    add_reference_modules(plan);
+    add_programs_parts(plan);
+    for_each(plan, plan->n_parts, compile_part);
+    Program program = {0};
+    diagnose(plan, &program);
+    Strings link = command_for(&recipe);
+    for (const Part *part = plan->parts; part < plan->parts + plan->n_parts; part++)
+        if (part->unit.object)
+            push(&link, part->unit.object);
+    const char *path = temporary_path("");
+    push_all(&link, recipe.libraries);
+    push(&link, kn_format("-o%s", path));
+    program.link_messages = run_tool(link);
+    program.path = program.link_messages ? NULL : path;
     return program;
 }
 

@@ -22,6 +22,9 @@ typedef struct {
 
     const Cuda *cuda; ///< for its CUDA modules; left out, it is chosen_cuda()
 
+    const char *foreign_compiler; ///< with its flags, for build_foreign
+    Strings without;              ///< names of modules' files whose stubs stand in for them
+
     Jail *jail;       ///< where the files in `folders` are compiled and linked, or NULL
     Strings prebuilt; ///< from prebuild, if it was called
 } Recipe;
@@ -56,6 +59,10 @@ typedef struct {
 
 /// Dies if a file of the course itself does not compile.
 Program build(Recipe recipe);
+
+/// Likewise for another machine, which has none of the libraries. So of the runtime it takes only
+/// what is in `files`. A helper that should have been static can clash here.
+Program build_foreign(Recipe recipe);
 
 /// For a test program that is built many times: the parts that do not come from `folders`, as
 /// objects in which a module can reach nothing of the tests' own.

@@ -7,6 +7,7 @@
 bool audit_command(void);
 bool audit_seeds_command(void);
 bool bench_command(void);
+bool browser_command(void);
 bool check_command(void);
 bool costs_command(void);
 bool figures_command(void);

@@ -17,6 +17,7 @@ static const struct {
     {"audit", audit_command},
     {"audit-seeds", audit_seeds_command},
     {"bench", bench_command},
+    {"browser", browser_command},
     {"check", check_command},
     {"costs", costs_command},
     {"figures", figures_command},

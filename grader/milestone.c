@@ -132,21 +132,27 @@ static void add_entry(const Milestone *milestone, Recipe *recipe) {
     setenv("KN_ENTRY", path, true);
 }
 
-static const char *build_milestone(const Milestone *milestone, ModuleSet own, const char *folder) {
+// All but the milestone's own files.
+static Recipe shared_recipe(const Milestone *milestone, ModuleSet own, const char *folder) {
     Recipe recipe = release_recipe(milestone->links);
     // A student's stretch exercises have not been graded, so they count only on request.
     recipe.stretch = kn_option_number("STRETCH", strcmp(folder, SOLUTIONS) == 0, 0, 1);
     setenv("KN_STRETCH", recipe.stretch ? "1" : "0", true);
-    add_ranks(&recipe);
     for (int number = 0; number < MAX_MODULES; number++)
         recipe.folders[number] = in_set(own, number) ? folder : NULL;
-    push_all(&recipe.files, find_files(kn_format("milestones/%s/*.c", milestone->name)));
     push_all(&recipe.files, find_files("milestones/shared/*.c"));
     push(&recipe.includes, "milestones/shared");
     for (const Module *module = NULL; (module = next_module(recipe.modules, module));) {
         push_all(&recipe.files, find_files(source_file("milestones/shared", module, "*.c")));
         push(&recipe.includes, source_file("milestones/shared", module, ""));
     }
+    return recipe;
+}
+
+static const char *build_milestone(const Milestone *milestone, ModuleSet own, const char *folder) {
+    Recipe recipe = shared_recipe(milestone, own, folder);
+    add_ranks(&recipe);
+    push_all(&recipe.files, find_files(kn_format("milestones/%s/*.c", milestone->name)));
     if (milestone->entry)
         add_entry(milestone, &recipe);
     if (option_is("GRAPH", "1", "0"))
@@ -177,6 +183,18 @@ ModuleSet own_modules_in(const char *name, const char *folder) {
     return own_modules(chosen_milestone(name).links, folder);
 }
 
+static void print_owners(ModuleSet links, ModuleSet own) {
+    printf("  your modules       %s\n  reference modules  %s\n\n", numbers_of(own),
+           numbers_of(links & ~own));
+}
+
+Recipe recipe_like(const char *name, const char *folder) {
+    Milestone milestone = milestone_named(name);
+    ModuleSet own = own_modules(milestone.links, folder);
+    print_owners(milestone.links, own);
+    return shared_recipe(&milestone, own, folder);
+}
+
 bool try_milestone(const char *name, ModuleSet own, const char *folder, const char *output) {
     unsetenv("KN_RANKS"); // one process is enough to tell which module is at fault
     Milestone milestone = chosen_milestone(name);
@@ -191,9 +209,9 @@ bool milestone_command(void) {
     kn_option_seed(); // refused now, rather than after the build
     option_is("NAN", "1", "0");
     ModuleSet own = own_modules(milestone.links, folder);
-    printf("%s%s%s: %s\n  your modules       %s\n  reference modules  %s\n\n", kn_style(KN_BOLD),
-           milestone.name, kn_style(KN_PLAIN), milestone.summary, numbers_of(own),
-           numbers_of(milestone.links & ~own));
+    printf("%s%s%s: %s\n", kn_style(KN_BOLD), milestone.name, kn_style(KN_PLAIN),
+           milestone.summary);
+    print_owners(milestone.links, own);
     // So that a run never carries on from a checkpoint that another framework trained.
     setenv("KN_FRAMEWORK", kn_format("%s %s", own ? folder : SOLUTIONS, numbers_of(own)), true);
     const char *program = build_milestone(&milestone, own, folder);

@@ -1,7 +1,10 @@
-/// What `make blame` and `make install` need of the milestones.
+/// What `make blame`, `make install` and `make browser` need of the milestones.
 #pragma once
 
-#include "course.h"
+#include "build.h"
+
+/// The milestone's recipe without its own files, main among them. Prints whose each module is.
+Recipe recipe_like(const char *name, const char *folder);
 
 /// The modules that pass on the student's own code.
 ModuleSet own_modules(ModuleSet among, const char *folder);

@@ -25,6 +25,10 @@ audit-seeds: $(GRADER)
 audit-variants:
 	@scripts/audit-variants
 
+.PHONY: browser
+browser: $(GRADER)
+	@KN_WASM_CC=$$(scripts/probe-wasm) && export KN_WASM_CC && $(GRADER) $@
+
 .PHONY: mark
 mark: $(GRADER)
 	@$(GRADER) $@

@@ -1,20 +1,18 @@
 #include "memory.h"
 
-#include <pthread.h>
 #include <sched.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 
 #include "error.h"
 #include "heap.h"
 #include "sanitizer.h"
 
 enum { ALIGNMENT = 64 };
-#define LARGEST_REQUEST ((size_t)1 << 46)
+#define LARGEST_REQUEST ((size_t)1 << (sizeof(size_t) == 4 ? 31 : 46))
 
 static atomic_flag busy = ATOMIC_FLAG_INIT; // guards the counts, the cache and the heap
 static KnMemoryStats stats;
@@ -27,10 +25,6 @@ static void lock(void) {
 
 static void unlock(void) {
     atomic_flag_clear_explicit(&busy, memory_order_release);
-}
-
-void kn_allow_forks(void) {
-    pthread_atfork(lock, unlock, unlock);
 }
 
 static void *system_alloc(size_t bytes) {
@@ -211,6 +205,14 @@ void kn_reset_peak_memory(void) {
     unlock();
 }
 
+#ifndef __wasm__ // which has neither threads nor processes
+#include <pthread.h>
+#include <sys/resource.h>
+
+void kn_allow_forks(void) {
+    pthread_atfork(lock, unlock, unlock);
+}
+
 int64_t kn_peak_resident_bytes(void) {
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
@@ -220,3 +222,4 @@ int64_t kn_peak_resident_bytes(void) {
     return (int64_t)usage.ru_maxrss << 10;
 #endif
 }
+#endif

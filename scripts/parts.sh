@@ -58,6 +58,20 @@ links_libcsv() {
     links csv.h '!csv_strerror(0)' "$csv_include $csv_library"
 }
 
+# Leaves Clang's command for WebAssembly in $wasm_cc. Debian's Clang finds wasi-libc by itself;
+# Fedora's and Homebrew's are told where it is. Newer versions call the target wasip1.
+links_wasm() {
+    prefix=$(brew --prefix 2>/dev/null)
+    printf '#include <stdio.h>\nint main(void) { return puts(""); }\n' >"$work/trial.c"
+    for driver in clang 'clang --sysroot=/usr/wasm32-wasi' \
+        "$prefix/opt/llvm/bin/clang --sysroot=$prefix/share/wasi-sysroot"; do
+        for wasm_cc in "$driver --target=wasm32-wasi" "$driver --target=wasm32-wasip1"; do
+            $wasm_cc "$work/trial.c" -o "$work/trial" >/dev/null 2>&1 && return
+        done
+    done
+    return 1
+}
+
 gpu_capability() { "$(dirname "$0")/probe-cuda" | sed -n 1p; }
 
 have() {
@@ -77,6 +91,8 @@ have() {
     graphviz) found dot ;;
     pandoc) pandoc --version 2>/dev/null | awk 'NR == 1 { split($2, v, ".") } END { exit v[1] * 100 + v[2] < 217 }' ;;
     mpi) found mpirun && links_library ompi-c mpi.h 'MPI_Finalize()' ;;
+    wasm) links_wasm ;;
+    chromium) found chromium || found chromium-browser || found google-chrome ;;
     bubblewrap) found bwrap ;;
     libarchive) links_library libarchive archive.h '!archive_version_number()' ;;
     libyaml) links_library yaml-0.1 yaml.h '!yaml_get_version_string()' ;;
@@ -122,6 +138,12 @@ describe() {
         title='Open MPI' cost='RANKS= cannot run'
         apt='openmpi-bin libopenmpi-dev' dnf=openmpi-devel brew=open-mpi
         ;;
+    wasm)
+        title=WebAssembly cost='make browser cannot run'
+        apt='clang lld wasi-libc libclang-rt-dev-wasm32' dnf='clang lld wasi-libc-devel wasi-libc-static'
+        brew='llvm lld wasi-libc wasi-runtimes'
+        ;;
+    chromium) title=Chromium cost="the test of make browser's page is skipped" brew='' ;;
     cuda) title=CUDA cost='module 19 runs on the emulator' apt='' dnf='' brew='' ;;
     gpu) title=GPU cost='module 19 runs on the emulator' apt='' dnf='' brew='' ;;
     fashion-mnist)

@@ -23,14 +23,20 @@ static const Variant VARIANTS[] = {
     {0},
 };
 
-const Variant *variant_option(void) {
-    const char *name = kn_option("VARIANT", NULL), *choices = "";
-    if (!name)
-        return NULL;
+const Variant *variant_named(const char *name) {
+    const char *choices = "";
     const Variant *variant = VARIANTS;
     for (; variant->name && strcmp(variant->name, name) != 0; variant++)
         choices = kn_scope_format("%s %s", choices, variant->name);
     kn_require(variant->name, "VARIANT", "got \"%s\", expected one of%s", name, choices);
+    return variant;
+}
+
+const Variant *variant_option(void) {
+    const char *name = kn_option("VARIANT", NULL);
+    if (!name)
+        return NULL;
+    const Variant *variant = variant_named(name);
     kn_require(!variant->hybrid.layers || kn_option_number("STRETCH", 0, 0, 1), "VARIANT",
                "%s is made of stretch exercises: add STRETCH=1 once you have written them", name);
     return variant;

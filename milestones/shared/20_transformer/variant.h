@@ -10,6 +10,9 @@ typedef struct {
     int64_t more_bytes_a_token; ///< that a training step keeps, beyond the plain model's
 } Variant;
 
+/// Fails, with the choices, if there is none.
+const Variant *variant_named(const char *name);
+
 /// The one that VARIANT= names, or NULL. Fails on another name, or if it needs files that were not
 /// built.
 const Variant *variant_option(void);

@@ -149,6 +149,16 @@ static KnTrainer *make_trainer(Run *run, KnTensor *ids) {
     });
 }
 
+// The weights' shapes tell neither the number of heads nor a rotary model's context.
+static bool save_sizes(const Run *run, KnError *error) {
+    KnTransformerConfig model = run->plan.model;
+    const char *text =
+        kn_scope_format("{\"context\": %lld, \"width\": %lld, \"layers\": %lld, \"heads\": %lld}\n",
+                        (long long)run->context, (long long)model.width, (long long)model.layers,
+                        (long long)model.heads);
+    return kn_write_file(output_path(run->plan.name, "sizes.json"), text, strlen(text), error);
+}
+
 // Trains, and saves the tokenizer and the model.
 static void train(Run *run, KnTensor *ids) {
     KnScope scope = kn_scope_open();
@@ -164,7 +174,7 @@ static void train(Run *run, KnTensor *ids) {
     bool finished = fit_on_all_ranks(trainer, &error);
     set_training(run, trainer->options.model, false);
     kn_progress_finish(&run->progress);
-    if (!finished ||
+    if (!finished || !save_sizes(run, &error) ||
         !kn_save_tokenizer(run->tokenizer, output_path(run->plan.name, "tokenizer.json"), &error))
         exit_with(&error);
     printf("Saved %s, and tokenizer.json beside it.\n",
