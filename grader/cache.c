@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <ftw.h>
+#include <jansson.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -112,39 +113,49 @@ Strings beside(const char *path, Strings includes) {
     return folders;
 }
 
+// What a key needs of a file: a hash of its text, and then the names that it includes. It takes
+// every `include "name"` for real, even under #if or in a comment: too many is harmless.
+static json_t *outline_of(const char *code) {
+    json_t *outline = json_array();
+    json_array_append_new(outline, json_sprintf("%llx", (unsigned long long)hash_text(0, code)));
+    for (const char *at = code; (at = strstr(at, "include"));) {
+        at += strlen("include");
+        at += strspn(at, " \t");
+        if (*at == '"' && strcspn(at + 1, "\"\n") > 0)
+            json_array_append_new(outline, json_stringn_nocheck(at + 1, strcspn(at + 1, "\"\n")));
+    }
+    return outline;
+}
+
+// JSON's null if there is no such file. A build asks for each header many times over.
+static const json_t *header_outline(const char *path) {
+    static _Thread_local json_t *known;
+    if (!known)
+        known = json_object();
+    if (!json_object_get(known, path))
+        json_object_set_new_nocheck(known, path,
+                                    file_exists(path) ? outline_of(read_text(path)) : json_null());
+    return json_object_get(known, path);
+}
+
 const char *find_header(const char *name, Strings includes) {
     for (int i = 0; i < includes.count; i++) {
         const char *path = kn_format("%s/%s", includes.at[i], name);
-        if (file_exists(path))
+        if (json_is_array(header_outline(path)))
             return path;
     }
     return NULL;
 }
 
-// A build asks for each header many times over.
-static const char *header_text(const char *path) {
-    static _Thread_local Strings paths, texts;
-    for (int i = 0; i < paths.count; i++)
-        if (strcmp(paths.at[i], path) == 0)
-            return texts.at[i];
-    push(&paths, path);
-    push(&texts, read_text(path));
-    return texts.at[texts.count - 1];
-}
-
-// Takes every `include "name"` for real, even under #if or in a comment: too many is harmless.
-static uint64_t hash_with_headers(uint64_t hash, const char *code, Strings includes,
+static uint64_t hash_with_headers(uint64_t hash, const json_t *outline, Strings includes,
                                   Strings *seen) {
-    hash = hash_text(hash, code);
-    for (const char *at = code; (at = strstr(at, "include"));) {
-        at += strlen("include");
-        at += strspn(at, " \t");
-        const char *name = *at == '"' ? prefix_of(at + 1, strcspn(at + 1, "\"\n")) : "";
-        const char *path = *name ? find_header(name, includes) : NULL;
+    hash = hash_text(hash, json_string_value(json_array_get(outline, 0)));
+    for (size_t i = 1; i < json_array_size(outline); i++) {
+        const char *path = find_header(json_string_value(json_array_get(outline, i)), includes);
         if (!path || has_item(*seen, path))
             continue;
         push(seen, path);
-        hash = hash_with_headers(hash, header_text(path), beside(path, includes), seen);
+        hash = hash_with_headers(hash, header_outline(path), beside(path, includes), seen);
     }
     return hash;
 }
@@ -152,7 +163,7 @@ static uint64_t hash_with_headers(uint64_t hash, const char *code, Strings inclu
 static uint64_t key_of(const Unit *unit) {
     uint64_t hash = hash_text(0, kn_option("COMPILER_ID", ""));
     hash = hash_text(hash_text(hash, join(unit->command, " ")), unit->path);
-    return hash_with_headers(hash, unit->code, unit->includes, &(Strings){0});
+    return hash_with_headers(hash, outline_of(unit->code), unit->includes, &(Strings){0});
 }
 
 // The compiler reads a copy: the very text that was hashed, away from any headers that lie beside
