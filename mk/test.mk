@@ -21,12 +21,29 @@ $(BUILD)/unit/cuda_allocator_test: $(BUILD)/unit/runtime/cuda/gpu/allocator.o \
 # The masked loads and stores are this processor's own instructions.
 $(BUILD)/unit/tests/unit/simd_test.o: UNIT_FLAGS += $(NATIVE) -iquote modules/12_acceleration
 
-.PHONY: test run-tests
+# The first two fill the cache, with the tests' objects and the milestones', and the next four need
+# neither. Then come the longest, so that no core is idle at the end.
+FIRST_TESTS := check shakespeare fetch_model fetch setup autograder grade mark ranks loop \
+	install milestone verdict handout
+CLI_TESTS := $(FIRST_TESTS:%=tests/cli/%_test.sh)
+CLI_TESTS += $(filter-out $(CLI_TESTS),$(sort $(wildcard tests/cli/*_test.sh)))
+
+# The settings that were typed, as MAKEFLAGS spells them, for the makes inside the tests.
+SPACE := $(subst ., ,.)
+as_flag = $1=$(subst $(SPACE),\$(SPACE),$($1))
+export KN_SETTINGS = $(foreach name,$(filter $(SETTINGS),$(TYPED)),$(call as_flag,$(name)))
+
+.PHONY: test test-programs run-tests
 test: setup
+	@$(MAKE) -j$(or $(JOBS),$$(scripts/count-jobs)) test-programs \
+		$$(pkg-config libarchive $(CLASS_LIBRARIES) && echo $(CLASS_GRADER) $(UNPACKER))
 	@$(MAKE) run-tests
 
-run-tests: $(UNIT_PROGRAMS) $(GRADER)
-	@tests/run $(UNIT_PROGRAMS) $(foreach script,$(wildcard tests/cli/*_test.sh),'sh $(script)') \
-		$(if $(filter 1,$(AUDIT)),'make audit')
+test-programs: $(UNIT_PROGRAMS) $(GRADER)
+	@:
+
+run-tests: test-programs
+	@tests/run $(if $(filter 1,$(AUDIT)),'make audit') \
+		$(foreach script,$(CLI_TESTS),'sh $(script)') $(UNIT_PROGRAMS)
 
 -include $(wildcard $(BUILD)/unit/*/*.d $(BUILD)/unit/*/*/*.d $(BUILD)/unit/*/*/*/*.d)
