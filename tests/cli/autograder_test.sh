@@ -26,6 +26,12 @@ visible_verdicts() {
 test_a_students_local_mark_is_the_visible_part_of_the_instructors() {
     [ "$(uname -s) $(id -u)" = 'Linux 0' ] || skip 'Gradescope runs it as root on Linux'
     pkg-config libarchive || skip 'libarchive is not installed'
+    has_sanitizers || skip 'no sanitizers'
+    # The bundle's set-up would install whatever optional part this machine lacks.
+    mkdir "$scratch/bin" && PATH=$scratch/bin:$PATH
+    for manager in apt-get dnf; do
+        printf '#!/bin/sh\nexit 1\n' >"$scratch/bin/$manager" && chmod +x "$scratch/bin/$manager"
+    done
     echo '#include "samples.h"' >"$scratch/mine.h"
     cat >"$scratch/extra.c" <<'END'
 #include "mine.h"

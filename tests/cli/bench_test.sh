@@ -2,6 +2,8 @@
 # `make bench`. No test looks at how long anything took. Those with PyTorch need PYTHON to have it.
 # shellcheck source=tests/cli/harness.sh
 . tests/cli/harness.sh
+# shellcheck source=tests/cli/student.sh
+. tests/cli/student.sh
 
 bench() { run make bench ROUNDS=1 THREADS=1 OUT="$scratch/out" "$@"; }
 
@@ -9,7 +11,8 @@ expect_key() { grep -qF "\"$1\":" "$scratch/result.json" || fail "the JSON lacks
 
 needs_pytorch() {
     python=${PYTHON:-python3}
-    "$python" -c 'import safetensors, torch' 2>/dev/null || skip "PYTHON has no PyTorch"
+    python=$("$python" -c 'import safetensors, sys, torch; print(sys.executable)' 2>/dev/null) ||
+        skip "PYTHON has no PyTorch"
 }
 
 test_a_list_of_workloads_is_written_as_json() {
@@ -38,19 +41,19 @@ test_every_op_runs() {
 }
 
 test_a_stretch_kernel_that_is_a_stub_or_left_out_replaces_nothing() {
-    cp -R solutions "$scratch/mine"
-    stretch=$scratch/mine/12_acceleration/elements.c
+    own_root && own_copy solutions
+    stretch=solutions/12_acceleration/elements.c
     work='relu/tiny where/tiny bce_with_logits/tiny sum/tiny' # strips.c passes a sum down
     rm "$stretch"
-    run make stubs MODULE=12 SRC="$scratch/mine"
-    bench WORK="$work" SRC="$scratch/mine"
+    run make stubs MODULE=12 SRC=solutions
+    bench WORK="$work" SRC=solutions
     expect_success
     # Once they count as written, they are called.
     sed 's/kn_todo(.*/kn_fail("stretch", "reached");/' "$stretch" >"$scratch/written.c"
     cp "$scratch/written.c" "$stretch"
-    bench WORK="$work" SRC="$scratch/mine"
+    bench WORK="$work" SRC=solutions
     expect_output reached
-    bench WORK="$work" SRC="$scratch/mine" STRETCH=0
+    bench WORK="$work" SRC=solutions STRETCH=0
     expect_success
 }
 
@@ -108,10 +111,10 @@ test_pytorch_agrees_and_gives_a_ratio() {
 
 test_a_framework_that_learns_differently_is_not_timed() {
     needs_pytorch
-    cp -R solutions "$scratch/wrong"
-    sed "s/kn_add(x, y)/kn_sub(x, y)/" solutions/20_transformer/block.c \
-        >"$scratch/wrong/20_transformer/block.c"
-    bench WORK=depth SRC="$scratch/wrong" PEER=1 PEER_PYTHONS="$python"
+    own_root && own_copy solutions
+    work=solutions
+    edit 20_transformer/block.c 's/kn_add(x, y)/kn_sub(x, y)/'
+    bench WORK=depth SRC=solutions PEER=1 PEER_PYTHONS="$python"
     expect_failure
     expect_output 'the loss at step'
     refuse_output ' ms'

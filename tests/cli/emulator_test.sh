@@ -7,12 +7,12 @@
 # shellcheck source=tests/cli/kernel.sh
 . tests/cli/kernel.sh
 
-needs_sanitizers() { grep -q KN_SANITIZE build/config.mk || skip 'no sanitizers'; }
+needs_sanitizers() { has_sanitizers || skip 'no sanitizers'; }
 
 # expect_report LINE HINT TEXT...
 expect_report() {
     expect_verdict vector_add crashed
-    ! grep -q KN_SANITIZE build/config.mk || expect_output "19_gpu/first_kernels.cu:$1, in "
+    ! has_sanitizers || expect_output "19_gpu/first_kernels.cu:$1, in "
     expect_output "$(sed -n "/^## any-$2\$/{n;p;}" grader/hints.md | cut -c 1-40)"
     shift 2
     for text; do expect_output "$text"; done

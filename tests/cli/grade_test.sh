@@ -11,7 +11,7 @@ python=${PYTHON:-python3}
 composed=$(printf 'Jos\303\251') decomposed=$(printf 'Jose\314\201')
 
 start() {
-    command -v bwrap >/dev/null || skip 'bubblewrap is not installed'
+    needs_sandbox
     pkg-config libarchive yaml-0.1 libutf8proc || skip 'scripts/setup --teach has not been run'
     command -v zip >/dev/null || skip 'zip is not installed'
     start_from solution 07_optimizers
@@ -219,7 +219,7 @@ test_names_stay_text() {
     expect_row "\"'@a,\"\"b\"\"\",,100,100,check,"
     expect_row 'e?[31m?f?g,,100,100,check,'
     expect_in report.html '&#60;img src=x&#62;'
-    ! grep -q '<img\|<b>' "$out/report.html" || fail 'a name became a tag'
+    ! grep -Eq '<img|<b>' "$out/report.html" || fail 'a name became a tag'
     refuse_output "$(printf '\033')"
     expect_in results/a-b.json '"name": "@a,\"b\""'
     expect_in feedback/jose_2.txt '100 of 100'
@@ -241,7 +241,7 @@ test_only_what_has_changed_is_marked_again() {
     grade_class
     expect_row 'ann,,81,81,marked,'
     own_root
-    rm modules && cp -R "$OLDPWD/modules" .
+    own_copy modules
     grade_class
     expect_output 'To mark: 0.'
     echo '// changed' >>modules/07_optimizers/tests/samples.h

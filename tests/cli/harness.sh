@@ -5,6 +5,9 @@
 
 only=${1:-}
 
+# The tools' messages are in English, and BSD's sed and awk take any bytes.
+export LC_ALL=C
+
 # run COMMAND...: leaves the exit status in $status and all the output in the file $output.
 run() {
     status=0
@@ -27,14 +30,29 @@ expect_failure() { [ "$status" -ne 0 ] || fail "exit status 0, expected a failur
 expect_output() { grep -qF -e "$1" "$output" || fail "the output lacks: $1"; }
 refuse_output() { ! grep -qF -e "$1" "$output" || fail "the output has: $1"; }
 
+has_sanitizers() { echo "${SANITIZE-$(cat build/config.mk)}" | grep -q KN_SANITIZE; }
+
+needs_sandbox() {
+    bwrap --unshare-all --ro-bind / / --proc /proc true 2>/dev/null || skip 'bubblewrap cannot run'
+}
+
+# await_halfway PID: until that milestone has done half of its steps, or has ended.
+await_halfway() {
+    while kill -0 "$1" 2>/dev/null && ! grep -q '^training.* 50%' "$output"; do sleep 0.05; done
+}
+
 # run_tests: all of them or, if the script was given a word, those whose names have it.
+# Each has the same path for $scratch, so a file that two of them copy there is compiled once.
 run_tests() {
+    folder_of_tests=$(mktemp -d) || exit
+    scratch=$folder_of_tests/scratch output=$folder_of_tests/scratch/.output
+    trap 'rm -rf "$folder_of_tests"; exit 130' HUP INT TERM
     # shellcheck disable=SC2013 # function names hold no spaces
     for name in $(sed -n 's/^\(test_[a-z0-9_]*\)().*/\1/p' "$0"); do
         case $name in *"$only"*) ;; *) continue ;; esac
-        scratch=$(mktemp -d)
-        output=$scratch/.output
+        mkdir "$scratch" || exit
         (
+            trap 'exit 130' HUP INT TERM # so that the test's own EXIT trap runs
             set -e
             "$name"
         ) >"$scratch/.log" 2>&1
@@ -48,4 +66,5 @@ run_tests() {
         esac
         rm -rf "$scratch"
     done
+    rm -rf "$folder_of_tests"
 }

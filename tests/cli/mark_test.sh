@@ -13,7 +13,7 @@ start_anywhere() {
 }
 
 start() {
-    bwrap --unshare-all --ro-bind / / --proc /proc true 2>/dev/null || skip 'bubblewrap cannot run'
+    needs_sandbox
     start_anywhere "$@"
 }
 

@@ -56,6 +56,7 @@ test_an_unknown_milestone_lists_the_choices() {
 test_only_modules_that_pass_are_linked_and_all_are_needed_to_earn() {
     start_from solution 01_tensor 02_kernels 03_autograd 04_activations 05_layers 06_losses
     start_from stubs 07_optimizers
+    own_root
     milestone NAME=xor SRC="$work"
     expect_success
     expect_output 'your modules       01 02 03 04 05 06'

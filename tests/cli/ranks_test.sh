@@ -3,6 +3,9 @@
 # shellcheck source=tests/cli/harness.sh
 . tests/cli/harness.sh
 
+# The ranks are the parallel work here, and are often more than the cores.
+export OMP_NUM_THREADS=1
+
 needs_mpi() { { command -v mpirun && pkg-config ompi-c; } >/dev/null || skip 'no Open MPI'; }
 
 # shakespeare FOLDER OPTION...: on a short text, with steps that take a few milliseconds.
@@ -103,14 +106,14 @@ leaves() {
     for child in $children; do leaves "$child"; done
 }
 
-# The second sample comes at a quarter of the steps, and so just after the checkpoint of step 250.
+# Halfway is just after the checkpoint of step 250.
 test_a_rank_that_dies_ends_the_job_and_the_run_resumes_to_the_same_bits() {
     needs_mpi
     command -v pgrep >/dev/null || skip 'no pgrep'
-    run shakespeare whole STEPS=1004 BATCH=3 RANKS=2
+    run shakespeare whole STEPS=504 BATCH=3 RANKS=2
     : >"$output"
-    shakespeare out STEPS=1004 BATCH=3 RANKS=2 >"$output" 2>&1 </dev/null &
-    while kill -0 $! 2>/dev/null && ! grep -q 'After step 251' "$output"; do sleep 0.02; done
+    shakespeare out STEPS=504 BATCH=3 RANKS=2 >"$output" 2>&1 </dev/null &
+    await_halfway $!
     ranks=$(leaves $!)
     kill -KILL "$(echo "$ranks" | tail -n 1)" || true
     status=0
@@ -122,9 +125,9 @@ test_a_rank_that_dies_ends_the_job_and_the_run_resumes_to_the_same_bits() {
         case $(ps -o stat= -p "$rank") in '' | Z*) ;; *) fail "process $rank still runs" ;; esac
     done
     cp -R "$scratch/out" "$scratch/alone"
-    run shakespeare alone STEPS=1004 BATCH=3
+    run shakespeare alone STEPS=504 BATCH=3
     expect_once 'Carrying on from step'
-    run shakespeare out STEPS=1004 BATCH=3 RANKS=2
+    run shakespeare out STEPS=504 BATCH=3 RANKS=2
     expect_once 'Carrying on from step'
     cmp "$(model out)" "$(model whole)"
 }

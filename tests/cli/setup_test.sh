@@ -19,7 +19,7 @@ mock_machine() {
     for tool in sh awk chmod cksum cut dirname grep mktemp mv rm sed sort uniq; do
         ln -s "$(command -v $tool)" "$machine/bin/"
     done
-    for tool in objcopy gnuplot curl zip clang-format clang-tidy shellcheck python3; do
+    for tool in objcopy gnuplot curl zip clang-format clang-tidy shellcheck luacheck python3; do
         mock $tool :
     done
     mock uname 'echo Linux'

@@ -71,19 +71,19 @@ test_what_cannot_be_learnt_from_is_refused() {
     refuses 'limit'
 }
 
-# The second sample comes at a quarter of the steps, and so just after the checkpoint of step 250.
+# Halfway is just after the checkpoint of step 250.
 test_an_interrupted_run_ends_with_the_same_bits() {
     command -v pkill >/dev/null || skip 'no pkill'
     head -c 5000 datasets/tinyshakespeare.txt >"$scratch/text"
-    train STEPS=1004 OUT="$scratch/whole"
+    train STEPS=504 OUT="$scratch/whole"
     : >"$output"
     make milestone NAME=shakespeare SRC=solutions DATA="$scratch/text" OUT="$scratch/out" \
-        CONTEXT=16 BATCH=2 STEPS=1004 >"$output" 2>&1 &
-    while kill -0 $! 2>/dev/null && ! grep -q 'After step 251' "$output"; do sleep 0.02; done
+        CONTEXT=16 BATCH=2 STEPS=504 >"$output" 2>&1 &
+    await_halfway $!
     pkill -P "$(pgrep -P $! || echo $!)" || true
     wait $! || true
     [ ! -e "$(model out)" ] || skip 'the run ended before it could be stopped'
-    train STEPS=1004
+    train STEPS=504
     expect_output 'Carrying on from step'
     cmp "$(model out)" "$(model whole)"
 }

@@ -41,8 +41,13 @@ expect_verdict() {
 # own_root: moves to a stand-in for the repository, so that .kindling/ and out/ are the test's own.
 own_root() {
     mkdir "$scratch/root"
-    for part in Makefile book build grader milestones mk modules runtime scripts solutions; do
+    for part in Makefile bench book build datasets grader milestones mk modules runtime scripts \
+        solutions; do
         ln -s "$PWD/$part" "$scratch/root/$part"
     done
     cd "$scratch/root" || exit
 }
+
+# own_copy FOLDER: after own_root, lets the test change that folder. The files keep their paths, so
+# only those that it does change are compiled again.
+own_copy() { mv "$1" "$1.link" && cp -R "$1.link/." "$1" && rm "$1.link"; }

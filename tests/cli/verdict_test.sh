@@ -24,8 +24,6 @@ only_reshape_is() {
     expect_score 90
 }
 
-has_sanitizers() { grep -q KN_SANITIZE build/config.mk; }
-
 expect_line() {
     ! has_sanitizers || expect_output "01_tensor/views.c:$line, in kn_raw_reshape"
     refuse_output 'Sanitizer'
