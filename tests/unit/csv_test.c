@@ -25,7 +25,7 @@ START_TEST(every_form_gives_the_same_table) {
     KnTable *table = table_at(fixtures[_i], (KnCsvOptions){0});
     const float expected[] = {5.1F, 1234.5F, 0, 1, -3, 20, 1, 0, 0.25F, NAN, 0, 1};
     const float *got = table->features->data;
-    ck_assert_str_eq(kn_shape_text(table->features->shape).text, "(3, 4)");
+    ck_assert(kn_shape_equal(table->features->shape, KN_SHAPE(3, 4)));
     for (int i = 0; i < COUNT(expected); i++)
         ck_assert(isnan(expected[i]) ? isnan(got[i]) : got[i] == expected[i]);
     ck_assert_mem_eq(table->labels->data, ((int64_t[]){1, 0, 1}), 3 * sizeof(int64_t));
@@ -36,7 +36,7 @@ START_TEST(every_form_gives_the_same_table) {
 
 START_TEST(digit_three_is_class_three) {
     KnTable *table = table_at("datasets/digits.csv", (KnCsvOptions){0});
-    ck_assert_str_eq(kn_shape_text(table->features->shape).text, "(1797, 64)");
+    ck_assert(kn_shape_equal(table->features->shape, KN_SHAPE(1797, 64)));
     ck_assert_int_eq(((int64_t *)table->labels->data)[3], 3);
     ck_assert_str_eq(table->class_names[3], "3");
     ck_assert_str_eq(table->notes, "");

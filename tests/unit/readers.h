@@ -64,7 +64,7 @@ static inline const char *sparse_file(const void *start, size_t start_size, int6
 
 /// Elements 0, 1, 2... of shape (2, 3, 4), as tests/fixtures/make_arrays.py writes them.
 static inline void check_ramp(KnDType dtype, KnShape shape, const void *data) {
-    ck_assert_str_eq(kn_shape_text(shape).text, "(2, 3, 4)");
+    ck_assert(kn_shape_equal(shape, KN_SHAPE(2, 3, 4)));
     if (dtype == KN_FLOAT16 || dtype == KN_BFLOAT16) { // the bits of 23
         ck_assert_uint_eq(((const uint16_t *)data)[23], dtype == KN_FLOAT16 ? 0x4dc0 : 0x41b8);
         return;
