@@ -5,6 +5,8 @@ local check = {}
 
 -- At this many columns, a drawing in text still fits a phone in letters that can be read.
 check.WIDEST_DRAWING = 56
+-- Tests take the listings out of these pages, and run them as a reader would.
+local FOLLOWED = {['book/start.md'] = true, ['docs/grading.md'] = true}
 local SECTIONS = {'the-exercises', 'what-it-costs', 'in-pytorch', 'when-it-goes-wrong', 'questions'}
 
 local function squeezed(text) return (text:gsub('%s+', ' '):gsub('^ ', ''):gsub(' $', '')) end
@@ -81,7 +83,7 @@ end
 
 local function check_block(path, block)
   local kind = block.classes[1]
-  if kind == 'c' or kind == 'cuda' then check_listing(path, block.text) end
+  if (kind == 'c' or kind == 'cuda') and not FOLLOWED[path] then check_listing(path, block.text) end
   if kind == 'sh' then
     for _, line in ipairs(files.lines(block.text)) do check_command(path, line) end
   end

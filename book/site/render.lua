@@ -39,9 +39,17 @@ local function as_figure(paragraph)
     {class = 'picture ' .. picture.src:match('^%l*')})
 end
 
+-- A long name may break after a dot, a slash or an underscore, or before a capital.
+local function breakable(code)
+  if #code.text <= 14 then return nil end
+  local html = code.text:gsub('&', '&amp;'):gsub('<', '&lt;')
+  html = html:gsub('(%w%w%w[_./=])', '%1<wbr>'):gsub('(%l%l%l)(%u)', '%1<wbr>%2')
+  return pandoc.RawInline('html', '<code>' .. html .. '</code>')
+end
+
 -- A number stays on one line with its unit, and a table that is still too wide scrolls.
 local function as_table(t)
-  return pandoc.Div({t:walk {Plain = function(cell)
+  return pandoc.Div({t:walk {Code = breakable, Plain = function(cell)
     if not stringify(cell):match('^[%d.,]+ [^%s]+$') then return nil end
     return cell:walk {Space = function() return pandoc.Str('\u{a0}') end}
   end}}, {class = 'table', tabindex = '0'})
