@@ -18,5 +18,5 @@ void draw(void) {
     KnSeries curves[] = {{"√n", terms, roots, .count = POINTS},
                          {"500 sums", terms, measured, .count = POINTS, .marks = KN_POINTS}};
     kn_plot_lines((KnLinePlot){"The spread of a sum", figure("mathematics_spread"), "terms, n", "σ",
-                               curves, 2});
+                               curves, .n_series = 2});
 }

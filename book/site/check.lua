@@ -83,7 +83,9 @@ end
 
 local function check_block(path, block)
   local kind = block.classes[1]
-  if (kind == 'c' or kind == 'cuda') and not FOLLOWED[path] then check_listing(path, block.text) end
+  if (kind == 'c' or kind == 'cuda') and not FOLLOWED[path] then
+    check_listing(path, block.text)
+  end
   if kind == 'sh' then
     for _, line in ipairs(files.lines(block.text)) do check_command(path, line) end
   end

@@ -98,7 +98,8 @@ end
 -- The functions, types and macros that start at the margin.
 local function declared_in(lines)
   local names = List()
-  for _, line in ipairs(lines) do
+  for _, whole in ipairs(lines) do
+    local line = whole:gsub('^__attribute__%b() ', '')
     names:insert(line:match('^#define (KN_[%w_]+)') or line:match('^%a[^(=]-(kn_[%w_]+)%(')
       or line:match('^typedef .*%(%*(Kn%w+)%)') or line:match('^[}t].* (Kn%w+);')
       or line:match('^struct (Kn%w+) {'))

@@ -3,6 +3,8 @@ local files, check, reference = require 'files', require 'check', require 'refer
 local List, stringify = pandoc.List, pandoc.utils.stringify
 local render = {}
 
+local UNBROKEN_SPACE = pandoc.Str('\u{a0}')
+
 -- A file that is not on the site loses its link and keeps its words.
 local function relink(link, page, names)
   if link.target:match('^%a+:') or link.target:match('^#') then return link end
@@ -39,19 +41,35 @@ local function as_figure(paragraph)
     {class = 'picture ' .. picture.src:match('^%l*')})
 end
 
--- A long name may break after a dot, a slash or an underscore, or before a capital.
-local function breakable(code)
-  if #code.text <= 14 then return nil end
+-- Short code stays on one line. A long name may break after a dot, a slash or an underscore.
+local function with_breaks(code)
+  if #code.text <= 20 then return pandoc.Code(code.text, {class = 'whole'}) end
   local html = code.text:gsub('&', '&amp;'):gsub('<', '&lt;')
-  html = html:gsub('(%w%w%w[_./=])', '%1<wbr>'):gsub('(%l%l%l)(%u)', '%1<wbr>%2')
+    :gsub('(%w%w%w[_./=])%f[%w]', '%1<wbr>')
   return pandoc.RawInline('html', '<code>' .. html .. '</code>')
+end
+
+-- So does what is short and in brackets, such as a shape.
+local function with_whole_brackets(words)
+  local start
+  for i, word in ipairs(words) do
+    if word.t == 'Str' and word.text:find('%(') then start = i end
+    if word.t == 'Str' and word.text:find('%)') and start then
+      local short = #stringify(pandoc.Inlines {table.unpack(words, start, i)}) <= 16
+      for j = start, i do
+        if short and stringify(words[j]) == ' ' then words[j] = UNBROKEN_SPACE end
+      end
+      start = nil
+    end
+  end
+  return words
 end
 
 -- A number stays on one line with its unit, and a table that is still too wide scrolls.
 local function as_table(t)
-  return pandoc.Div({t:walk {Code = breakable, Plain = function(cell)
+  return pandoc.Div({t:walk {Plain = function(cell)
     if not stringify(cell):match('^[%d.,]+ [^%s]+$') then return nil end
-    return cell:walk {Space = function() return pandoc.Str('\u{a0}') end}
+    return cell:walk {Space = function() return UNBROKEN_SPACE end}
   end}}, {class = 'table', tabindex = '0'})
 end
 
@@ -66,8 +84,8 @@ function render.blocks(page, names)
     :walk {Link = function(link) return relink(link, page, names) end}
     :walk {traverse = 'topdown', Code = name_link,
       Link = function(link) return link, false end, Header = function(h) return h, false end}
-    :walk {CodeBlock = lay_out, Para = as_figure,
-      Table = as_table}
+    :walk {CodeBlock = lay_out, Para = as_figure, Table = as_table}
+    :walk {Code = with_breaks, Inlines = with_whole_brackets}
     .blocks
 end
 

@@ -38,7 +38,9 @@ test_the_opening_ends_with_a_passing_test() {
 }
 
 test_the_readme_shows_a_real_failure() {
-    run make audit MODULE=07 ONLY=no-bias-correction
+    start_from solution 07_optimizers
+    edit 07_optimizers/optimizers.c 's/\.rate = (float)(lr .*/.rate = lr,/; s/\.unbias2 = .*/.unbias2 = 1,/'
+    grade MODULE=07
     expect_block README.md console 1
 }
 
