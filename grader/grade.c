@@ -77,9 +77,10 @@ static bool is_on_gpu(const Grade *grade) {
     return grade->program.cuda && !grade->program.cuda->emulated;
 }
 
-// CUDA maps memory into the range that AddressSanitizer would otherwise keep empty.
+// CUDA maps memory into the range that AddressSanitizer would otherwise keep empty. So does macOS's
+// nano allocator, which would print a warning at every start.
 Strings test_environment(const Grade *grade, bool symbolize) {
-    Strings settings = split_words("OMP_NUM_THREADS=2 OMP_WAIT_POLICY=passive");
+    Strings settings = split_words("OMP_NUM_THREADS=2 OMP_WAIT_POLICY=passive MallocNanoZone=0");
     push(&settings, kn_format(ASAN_OPTIONS ":symbolize=%d%s", symbolize,
                               is_on_gpu(grade) ? ":protect_shadow_gap=0" : ""));
     if (is_on_gpu(grade))
@@ -287,11 +288,22 @@ int next_exercise(const Grade *grade) {
     return next;
 }
 
+// On macOS a frame of a stack trace has only the file's name, so the student's get their folders.
+static const char *with_folders(const Grade *grade, const char *output) {
+    for (int i = 0; i < grade->program.n_diagnoses; i++) {
+        const Diagnosis *file = &grade->program.diagnoses[i];
+        const char *path = source_file(grade->request.folder, file->module, file->source);
+        output = replaced(output, kn_format(" %s:", file->source), kn_format(" %s:", path));
+    }
+    return output;
+}
+
 void explain_failure(Grade *grade, int exercise) {
     Outcome *outcome = &grade->outcomes[exercise];
     if (!outcome->has_trace)
         return;
     TestRun run = run_program(grade, test_arguments(grade, exercise, outcome->test), true, true);
+    run.output = with_folders(grade, run.output);
     Outcome again = judge_run(run, grade->request.folder);
     if (again.verdict == outcome->verdict && again.test == outcome->test)
         outcome->detail = again.detail;

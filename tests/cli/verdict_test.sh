@@ -110,6 +110,13 @@ test_a_write_out_of_bounds_names_the_line() {
     expect_line
 }
 
+test_a_frame_without_a_folder_as_on_macos_names_the_line() {
+    frame='#0 0x100 in kn_raw_reshape views.c:7'
+    with_reshape "fputs(\"ERROR: AddressSanitizer: SEGV\\\\n  $frame\\\\n\", stderr); _exit(1);"
+    only_reshape_is crashed
+    expect_output "at $work/01_tensor/views.c:7, in kn_raw_reshape"
+}
+
 test_undefined_behaviour_is_no_pass() {
     has_sanitizers || skip 'no sanitizers'
     with_reshape 'volatile int most = 2147483647; most++;'
