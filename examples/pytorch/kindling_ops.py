@@ -17,7 +17,8 @@ POINTERS = ("x", "weight", "rstd", "out", "grad", "grad_weight")
 class Call(ctypes.Structure):
     """The struct in bridge.c."""
 
-    _fields_ = [(name, ctypes.c_void_p) for name in POINTERS] + [
+    _fields_ = [
+        *((name, ctypes.c_void_p) for name in POINTERS),
         ("rows", ctypes.c_int64),
         ("n", ctypes.c_int64),
         ("eps", ctypes.c_float),

@@ -111,7 +111,7 @@ class Checks(unittest.TestCase):
         """A kernel that jumped the queue would read zeros, and so would a reader that did."""
         x, weight = torch.zeros(32768, 4096, device=DEVICE), torch.ones(4096, device=DEVICE)
         torch.cuda.synchronize()
-        with torch.cuda.stream(torch.cuda.Stream()):  # type: ignore[no-untyped-call]
+        with torch.cuda.stream(torch.cuda.Stream()):  # type: ignore[no-untyped-call, unused-ignore]
             for value in (1.0, -1.0, 1.0, -1.0):
                 for _ in range(50):
                     x.zero_()
