@@ -1,5 +1,7 @@
+#include "10_convolution_nd.h"
 #include "convolution.h"
 #include "costs.h"
+#include "option.h"
 
 // The second convolution of the fashion_cnn milestone.
 static void measure_convolution(void) {
@@ -35,7 +37,11 @@ static void measure_both_passes(const char *label, KnUnaryOp *op) {
 }
 
 int main(void) {
+    if (kn_option("STEPS", NULL))
+        return train_in_n_dimensions(kn_option_number("STEPS", 0, 1, 1000000));
     measure_convolution();
     measure_both_passes("max pool, both passes", max_pool);
     measure_both_passes("batch norm, both passes", batch_norm);
+    if (kn_option_number("STRETCH", 0, 0, 1))
+        measure_n_dimensions();
 }

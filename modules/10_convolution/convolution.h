@@ -29,3 +29,7 @@
 #include "batch_norm.h"
 
 #include "residual.h"
+
+#include "conv_nd.h"
+
+#include "pooling_nd.h"

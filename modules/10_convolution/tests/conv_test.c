@@ -400,11 +400,6 @@ TORCH(conv_op, "conv", "the values and all gradients match PyTorch") {
     expect_torch_gradients(kn_conv2d(x, weight, bias, options));
 }
 
-static KnTensor *on_cpu(const KnTensor *t) {
-    use_device(KN_CPU);
-    return t ? assign(filled(t->shape, KN_FLOAT32, 0), t) : NULL;
-}
-
 SEEDED(conv_op, "any layout gives the definition's result, and gradients that fit it") {
     Problem p = draw_problem(3, drawn_strided);
     KnConvOptions options = options_of(p.geometry);
@@ -430,18 +425,6 @@ EXAMPLE(conv_layer, "the weight is (out, in / groups, height, width), with a bia
     const KnConvOptions *options = &((KnConvLayer *)layer)->options;
     expect_int(options->groups, 2);
     expect_int(options->stride.height, 0);
-}
-
-// Of 400 uniform draws, some are all but certain to fall in each tenth of the range.
-static void expect_uniform_within(const KnTensor *t, double bound) {
-    int tenths[10] = {0};
-    for (int64_t i = 0; i < 400; i++) {
-        double value = get(t, i);
-        expect(fabs(value) <= bound * 1.0001, "an element is %g, beyond ±%g", value, bound);
-        tenths[(int)((value / bound + 1.0001) * 4.999)]++;
-    }
-    for (int i = 0; i < 10; i++)
-        expect(tenths[i] > 0, "the elements do not fill the range ±%g", bound);
 }
 
 EXAMPLE(conv_layer, "weight and bias start uniform within 1 / sqrt(fan in)") {

@@ -119,4 +119,35 @@ for channels, outputs, stride in [(1, 1, 1), (1, 2, 2)]:
         **differentiated(block(inputs["x"]), **inputs),
     )
 
+for x_shape, filters, kernel, stride, padding, dilation, groups, has_bias in [
+    ((2, 2, 5), 3, (3,), (1,), (1,), (1,), 1, True),
+    ((1, 4, 7), 2, (2,), (2,), (3,), (3,), 2, False),
+    ((1, 2, 3, 4), 2, (2, 3), (2, 1), (0, 2), (1, 2), 1, True),
+    ((1, 1, 3, 2, 2), 1, (2, 1, 2), (1, 1, 1), (0, 0, 0), (1, 1, 1), 1, False),
+    ((2, 2, 3, 2, 3), 2, (3, 2, 2), (1, 1, 1), (1, 0, 1), (1, 1, 1), 1, True),
+    ((3, 2, 4, 3, 2), 4, (2, 2, 1), (3, 1, 2), (2, 0, 1), (3, 2, 1), 2, True),
+    ((0, 1, 2, 2, 2), 2, (2, 1, 1), (1, 1, 1), (0, 0, 0), (1, 1, 1), 1, True),
+]:
+    settings = {"stride": stride, "padding": padding, "dilation": dilation, "groups": groups}
+    inputs = {
+        "x": rand(*x_shape),
+        "weight": rand(filters, x_shape[1] // groups, *kernel),
+        "bias": rand(filters) if has_bias else None,
+    }
+    out = getattr(functional, f"conv{len(kernel)}d")(*inputs.values(), **settings)
+    add("conv_nd", **settings, **inputs, **differentiated(out, **inputs))
+
+tied_frames = torch.tensor([[[ties, ties[::-1]]]]).transpose(3, 4).contiguous().requires_grad_()
+for x, kernel, stride, padding in [
+    (rand(2, 2, 7), (3,), (2,), (1,)),
+    (rand(1, 2, 3, 4), (2, 3), (1, 2), (0, 1)),
+    (rand(1, 2, 4, 2, 4), (2, 2, 2), (2, 2, 2), (0, 0, 0)),
+    (rand(2, 1, 4, 3, 3), (3, 1, 2), (2, 2, 1), (1, 0, 1)),
+    (tied_frames, (2, 2, 2), (1, 1, 2), (1, 1, 0)),
+]:
+    settings = {"stride": stride, "padding": padding}
+    for key in ["max_pool", "avg_pool"] if x.isfinite().all() else ["max_pool"]:
+        out = getattr(functional, f"{key}{len(kernel)}d")(x, kernel, **settings)
+        add(f"{key}_nd", kernel=kernel, **settings, x=x, **differentiated(out, x=x))
+
 save(__file__)

@@ -156,3 +156,21 @@ static inline const char *state_names(KnModule *layer) {
     kn_scope_close(scope);
     return kn_scope_format("%s", names);
 }
+
+/// Of 400 uniform draws, some are all but certain to fall in each tenth of the range.
+static inline void expect_uniform_within(const KnTensor *t, double bound) {
+    int tenths[10] = {0};
+    for (int64_t i = 0; i < 400; i++) {
+        double value = get(t, i);
+        expect(fabs(value) <= bound * 1.0001, "an element is %g, beyond ±%g", value, bound);
+        tenths[(int)((value / bound + 1.0001) * 4.999)]++;
+    }
+    for (int i = 0; i < 10; i++)
+        expect(tenths[i] > 0, "the elements do not fill the range ±%g", bound);
+}
+
+/// A row-major copy of t or NULL. Later tensors are made on the CPU too.
+static inline KnTensor *on_cpu(const KnTensor *t) {
+    use_device(KN_CPU);
+    return t ? assign(filled(t->shape, KN_FLOAT32, 0), t) : NULL;
+}
