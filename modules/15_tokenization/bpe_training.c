@@ -14,6 +14,14 @@ void kn_replace_pair(KnWord *word, KnMerge merge) {
 
 // Exercise: train
 
+KnMerge kn_join_pair(KnVocabulary *vocabulary, KnTokenPair pair) {
+    kn_todo("kn_join_pair");
+}
+
+void kn_learn_merges(KnVocabulary *vocabulary, KnWord *words, int64_t word_count, int64_t size) {
+    kn_todo("kn_learn_merges");
+}
+
 KnVocabulary *kn_train_bpe(KnByteSpan text, int64_t vocab_size, KnBpeOptions options) {
     kn_todo("kn_train_bpe");
 }

@@ -13,9 +13,15 @@ typedef struct {
     int64_t count;  ///< how often the piece occurs: 1 or more
 } KnWord;
 
+/// Adds merges to `vocabulary` until it has `size` tokens, or no pair is left. The words are
+/// spelled with its tokens, and may be overwritten. It may leave temporaries in the caller's scope.
+typedef void KnLearnMerges(KnVocabulary *vocabulary, KnWord *words, int64_t word_count,
+                           int64_t size);
+
 typedef struct {
     KnSplitRule split;
     const char *const *specials; ///< the names of the special tokens, then NULL; or just NULL
+    KnLearnMerges *learn;        ///< runs the rounds; NULL stands for kn_learn_merges
 } KnBpeOptions;
 
 // Exercise: pairs
@@ -33,12 +39,19 @@ void kn_replace_pair(KnWord *word, KnMerge merge);
 
 // Exercise: train
 
+/// Adds a token with the bytes of the pair's two, which must be new, and the merge that makes it.
+/// Returns that merge. A token has any length. It may leave temporaries in the caller's scope.
+KnMerge kn_join_pair(KnVocabulary *vocabulary, KnTokenPair pair);
+
+/// A KnLearnMerges. Each round is kn_commonest_pair, kn_join_pair and kn_replace_pair.
+void kn_learn_merges(KnVocabulary *vocabulary, KnWord *words, int64_t word_count, int64_t size);
+
 /// A new KN_BYTE_PAIRS vocabulary of at most `vocab_size` tokens, with options.split.
 ///
-/// Ids 0 to 255 are the bytes with those values. Then comes a token and a merge for each round of
-/// kn_commonest_pair and kn_replace_pair, and last the special tokens, in the order given. The
-/// rounds stop when the vocabulary would be too large, or no pair is left: one that occurs only
-/// once is still merged. No round makes a token that is there already, and a token has any length.
+/// Ids 0 to 255 are the bytes with those values. Then come the tokens that one call of
+/// options.learn adds, and last the special tokens, in the order given. The rounds stop when the
+/// vocabulary would be too large, or no pair is left: one that occurs only once is still merged. No
+/// round makes a token that is there already.
 ///
 /// The words are the pieces of the text, once its special tokens are cut out as in kn_encode. A
 /// piece that repeats adds nothing to the memory or to a round's time. Temporaries are freed.

@@ -26,3 +26,5 @@ KnTokenizer *kn_load_tokenizer(const char *path, KnError *error);
 ///
 /// False, with `error` filled, if kn_write_vocabulary fails.
 bool kn_save_tokenizer(const KnTokenizer *tokenizer, const char *path, KnError *error);
+
+#include "pair_counts.h"

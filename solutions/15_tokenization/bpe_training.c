@@ -54,6 +54,26 @@ void kn_replace_pair(KnWord *word, KnMerge merge) {
     word->length = kept;
 }
 
+KnMerge kn_join_pair(KnVocabulary *vocabulary, KnTokenPair pair) {
+    KnByteSpan left = kn_interner_key(vocabulary->tokens, pair.left);
+    KnByteSpan right = kn_interner_key(vocabulary->tokens, pair.right);
+    char *joined = kn_scope_alloc(left.size + right.size);
+    memcpy(joined, left.at, left.size);
+    memcpy(joined + left.size, right.at, right.size);
+    KnMerge merge = {pair, kn_add_token(vocabulary, (KnByteSpan){joined, left.size + right.size})};
+    kn_add_merge(vocabulary, merge);
+    return merge;
+}
+
+void kn_learn_merges(KnVocabulary *vocabulary, KnWord *words, int64_t word_count, int64_t size) {
+    KnTokenPair pair = {0};
+    while (vocabulary->tokens->count < size && kn_commonest_pair(words, word_count, &pair) > 0) {
+        KnMerge merge = kn_join_pair(vocabulary, pair);
+        for (int64_t w = 0; w < word_count; w++)
+            kn_replace_pair(&words[w], merge);
+    }
+}
+
 // The special tokens get their ids last but are needed first, so they start in a vocabulary of
 // their own.
 static KnVocabulary *specials_only(KnBpeOptions options) {
@@ -95,26 +115,6 @@ static KnWord *find_words(KnByteSpan text, const KnVocabulary *specials, int64_t
     return words;
 }
 
-static int32_t add_joined_token(KnVocabulary *vocabulary, KnTokenPair pair) {
-    KnByteSpan left = kn_interner_key(vocabulary->tokens, pair.left);
-    KnByteSpan right = kn_interner_key(vocabulary->tokens, pair.right);
-    char *joined = kn_scope_alloc(left.size + right.size);
-    memcpy(joined, left.at, left.size);
-    memcpy(joined + left.size, right.at, right.size);
-    return kn_add_token(vocabulary, (KnByteSpan){joined, left.size + right.size});
-}
-
-static void learn_merges(KnVocabulary *vocabulary, KnWord *words, int64_t word_count,
-                         int64_t size) {
-    KnTokenPair pair = {0};
-    while (vocabulary->tokens->count < size && kn_commonest_pair(words, word_count, &pair) > 0) {
-        KnMerge merge = {pair, add_joined_token(vocabulary, pair)};
-        kn_add_merge(vocabulary, merge);
-        for (int64_t w = 0; w < word_count; w++)
-            kn_replace_pair(&words[w], merge);
-    }
-}
-
 KnVocabulary *kn_train_bpe(KnByteSpan text, int64_t vocab_size, KnBpeOptions options) {
     KnScope scope = kn_scope_open();
     KnVocabulary *specials = specials_only(options);
@@ -128,7 +128,8 @@ KnVocabulary *kn_train_bpe(KnByteSpan text, int64_t vocab_size, KnBpeOptions opt
         kn_add_token(vocabulary, (KnByteSpan){&byte, 1});
     }
     KnWord *words = find_words(text, specials, &word_count);
-    learn_merges(vocabulary, words, word_count, vocab_size - special_count);
+    KnLearnMerges *learn = options.learn ? options.learn : kn_learn_merges;
+    learn(vocabulary, words, word_count, vocab_size - special_count);
     for (int64_t i = 0; i < special_count; i++)
         kn_add_special(vocabulary, kn_interner_key(specials->tokens, i));
     return kn_scope_return(scope, vocabulary);

@@ -250,15 +250,6 @@ SEEDED(bpe, "any bytes survive a round trip") {
 
 // pairs
 
-static KnWord word(const char *spelling, int64_t count) {
-    given("word \"%s\", count %lld", spelling, (long long)count);
-    int64_t length = (int64_t)strlen(spelling);
-    KnWord made = {kn_array_new(KN_INT32, KN_SHAPE(length))->data, length, count};
-    for (int64_t i = 0; i < length; i++)
-        made.ids[i] = (uint8_t)spelling[i];
-    return made;
-}
-
 static const char *commonest(const KnWord *words, int64_t word_count) {
     KnTokenPair best = {0};
     int64_t before = live_bytes(), times = kn_commonest_pair(words, word_count, &best);
@@ -328,6 +319,24 @@ static const char *learned(KnByteSpan text, int64_t vocab_size, KnBpeOptions opt
     return listing(kn_train_bpe(text, vocab_size, options), 256);
 }
 
+EXAMPLE(train, "joining a pair adds its token and its merge") {
+    KnVocabulary *vocabulary = letters(KN_BYTE_PAIRS, "ab");
+    given("tokens: 0=a 1=b, and the pair is (1, 0)");
+    KnMerge merge = kn_join_pair(vocabulary, (KnTokenPair){1, 0});
+    expect_text(listing(vocabulary, 2), "2=ba");
+    expect_int(vocabulary->merge_count, 1);
+    KnMerge wanted = {{1, 0}, 2};
+    expect(memcmp(&merge, &wanted, sizeof merge) == 0, "it did not return the merge {{1, 0}, 2}");
+    expect(memcmp(vocabulary->merges, &wanted, sizeof merge) == 0, "it added another merge");
+}
+
+EXAMPLE(train, "learning goes on until the vocabulary has the size") {
+    KnVocabulary *vocabulary = all_bytes(KN_SPLIT_GPT2);
+    KnWord only = word("abcbc", 1);
+    kn_learn_merges(vocabulary, &only, 1, 258);
+    expect_text(listing(vocabulary, 256), "256=bc 257=abc");
+}
+
 EXAMPLE(train, "each round makes a token of the commonest pair") {
     KnByteSpan text = TEXT("low low lot");
     expect_text(learned(text, 256, (KnBpeOptions){0}), "");
@@ -365,6 +374,19 @@ EXAMPLE(train, "special tokens come last, count towards the size, and teach no m
     expect_text(learned(TEXT("a<end>b<end>xy"), 300, options), "256=xy 257=<z> 258=<end>");
     hint(NULL);
     expect_failure(kn_train_bpe(BYTES("abc"), 257, options), "257");
+}
+
+static void join_first_pair(KnVocabulary *vocabulary, KnWord *words, int64_t word_count,
+                            int64_t size) {
+    expect_int(word_count, 1);
+    expect_int(size, 299);
+    kn_join_pair(vocabulary, (KnTokenPair){words[0].ids[0], words[0].ids[1]});
+}
+
+EXAMPLE(train, "options.learn runs in place of kn_learn_merges") {
+    given("specials: <z>; vocab_size = 300; options.learn joins the first pair, and stops");
+    KnBpeOptions options = {.specials = NAMES("<z>"), .learn = join_first_pair};
+    expect_text(learned(TEXT("xyaaa"), 300, options), "256=xy 257=<z>");
 }
 
 EXAMPLE(train, "only the vocabulary is left in the scope") {

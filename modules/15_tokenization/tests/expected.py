@@ -81,4 +81,19 @@ for digits in [False, True]:
     ids = torch.tensor(tokenizer.encode(TEXTS[1]).ids)
     add("files", text=TEXTS[1], out_file=tokenizer.to_str(), out=ids)
 
+# Hugging Face also gives a tie to the smaller ids. It numbers its letters in another order, but
+# among the printable ones that order is the bytes' own. So these texts have no blank space.
+for text, size in [
+    ("low,lower,lowest,newer,wider,new,low", 270),
+    ("aaaaaaa.abababab.aabbaabb.bbbbb.banana.bandana.aaa", 400),
+]:
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = splitter(False)
+    trainer = trainers.BpeTrainer(vocab_size=size, initial_alphabet=LETTERS, show_progress=False)
+    tokenizer.train_from_iterator([text], trainer)
+    merges = [tuple(pair) for pair in json.loads(tokenizer.to_str())["model"]["merges"]]
+    names = LETTERS + [a + b for a, b in merges]
+    pairs = torch.tensor([[names.index(name) for name in pair] for pair in merges])
+    add("merges", text=text, vocab_size=size, out=pairs)
+
 save(__file__)

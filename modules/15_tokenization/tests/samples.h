@@ -111,3 +111,13 @@ static inline KnVocabulary *with_merges(KnVocabulary *vocabulary, const char *co
     given("tokens: %s", listing(vocabulary, vocabulary->tokens->count > 256 ? 256 : 0));
     return vocabulary;
 }
+
+/// Each letter is an id.
+static inline KnWord word(const char *letters, int64_t count) {
+    given("word \"%s\", count %lld", letters, (long long)count);
+    int64_t length = (int64_t)strlen(letters);
+    KnWord made = {kn_array_new(KN_INT32, KN_SHAPE(length))->data, length, count};
+    for (int64_t i = 0; i < length; i++)
+        made.ids[i] = (uint8_t)letters[i];
+    return made;
+}
