@@ -8,8 +8,11 @@
 #include "ranks.h"
 
 // What a student has by then, needed or not: from module 12 on, that includes the fast kernels.
+// KERNELS=fast brings them to an earlier module too.
 static ModuleSet modules_up_to(const Module *module) {
     ModuleSet earlier = all_modules() & ((1U << module->number) - 1);
+    if (strcmp(kn_option("KERNELS", ""), "fast") == 0)
+        earlier |= module_named("acceleration")->stack;
     return module->stack | (earlier & ~cuda_modules(earlier));
 }
 
