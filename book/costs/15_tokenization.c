@@ -1,6 +1,5 @@
 #include <stdio.h>
 
-#include "clock.h"
 #include "costs.h"
 #include "formats/text_file.h"
 #include "option.h"
@@ -29,35 +28,26 @@ static KnByteSpan read_text(const char *path) {
     return (KnByteSpan){file->data, (int64_t)file->bytes};
 }
 
-static KnVocabulary *timed_training(KnByteSpan text, int64_t size, KnLearnMerges *learn,
-                                    double *seconds) {
-    double start = kn_now();
-    KnVocabulary *vocabulary = kn_train_bpe(text, size, (KnBpeOptions){.learn = learn});
-    *seconds = kn_now() - start;
-    return vocabulary;
+static void require_same_merges(const KnVocabulary *a, const KnVocabulary *b) {
+    kn_require(a->merge_count == b->merge_count &&
+                   memcmp(a->merges, b->merges, a->merge_count * sizeof *a->merges) == 0,
+               "costs", "the two trainers learnt different merges");
 }
 
 // Trains both ways, though the slow way only where it takes a few seconds.
 static void compare_trainers(KnByteSpan text, int64_t size) {
-    double seconds = 0;
-    int64_t live = kn_memory_stats().live_bytes;
-    kn_reset_peak_memory();
-    KnVocabulary *fast = timed_training(text, size, kn_learn_merges_incrementally, &seconds);
-    printf("%9lld bytes, %6lld merges: incrementally %6.1f ms and %5.1f MB", (long long)text.size,
-           (long long)fast->merge_count, 1e3 * seconds,
-           1e-6 * (double)(kn_memory_stats().peak_bytes - live));
-    if ((double)text.size * (double)fast->merge_count < 5e9) {
-        KnVocabulary *slow = timed_training(text, size, kn_learn_merges, &seconds);
-        kn_require(slow->merge_count == fast->merge_count &&
-                       memcmp(slow->merges, fast->merges, slow->merge_count * sizeof(KnMerge)) == 0,
-                   "costs", "the two trainers learnt different merges");
-        printf("; recounting %.0f ms, for the same merges", 1e3 * seconds);
-    }
-    putchar('\n');
+    KnBpeOptions incremental = {.learn = kn_learn_merges_incrementally};
+    KnVocabulary *learnt = kn_train_bpe(text, size, incremental);
+    printf("%lld bytes, %lld merges\n", (long long)text.size, (long long)learnt->merge_count);
+    MEASURE("  incrementally", kn_train_bpe(text, size, incremental));
+    if ((double)text.size * (double)learnt->merge_count < 9e9)
+        MEASURE("  recounting, for the same merges",
+                require_same_merges(kn_train_bpe(text, size, (KnBpeOptions){0}), learnt));
 }
 
 // The first tenth of the text, and then all of it.
 static void measure_scaling(KnByteSpan text) {
+    MEASURE("cutting and counting the words alone", kn_train_bpe(text, 256, (KnBpeOptions){0}));
     static const int64_t SIZES[] = {1024, 4096, 32768};
     for (int divisor = 10; divisor > 0; divisor /= 10)
         for (size_t i = 0; i < sizeof SIZES / sizeof *SIZES; i++)

@@ -45,6 +45,20 @@ test_each_variant_trains_in_its_own_folder_and_reports_its_cache() {
     expect_output 'Layer 3 shares its work'
 }
 
+test_byte_pairs_are_learnt_alike_by_both_trainers() {
+    for _ in $(seq 150); do printf 'Größe, слово, 言葉 🙂\n'; done >"$scratch/text"
+    train STEPS=40 VOCABULARY=270
+    expect_success
+    expect_output '14 merges in'
+    expect_output 'counting incrementally'
+    expect_output 'tokens of 270 kinds'
+    expect_output 'on 283 validation characters' # of 285: the first token, Gr, is not predicted
+    train STEPS=1 VOCABULARY=270 STRETCH=0 OUT="$scratch/core"
+    expect_output 'recounting in each round'
+    cmp "$scratch/out/shakespeare/bpe-270/tokenizer.json" \
+        "$scratch/core/shakespeare/bpe-270/tokenizer.json"
+}
+
 refuses() {
     message=$1
     shift
@@ -64,6 +78,7 @@ test_what_cannot_be_learnt_from_is_refused() {
     refuses 'the number of different characters is 1'
     head -c 3000 datasets/tinyshakespeare.txt >"$scratch/text"
     refuses 'only 2700 characters train' CONTEXT=4096
+    refuses 'VOCABULARY' VOCABULARY=255
     refuses 'expected one of multi-head' VARIANT=mamba
     refuses 'add STRETCH=1' VARIANT=delta STRETCH=0
     refuses 'lower BATCH or CONTEXT' CONTEXT=1024 BATCH=1024

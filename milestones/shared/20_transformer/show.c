@@ -26,9 +26,9 @@ static const char **labels_of(const KnTokenizer *tokenizer, const KnTensor *ids)
     const char **labels = kn_scope_alloc(kn_numel(ids->shape) * sizeof(char *));
     for (int64_t i = 0; i < kn_numel(ids->shape); i++) {
         KnByteSpan bytes = kn_token_bytes(tokenizer, tokens[i]);
-        labels[i] = *bytes.at == '\n'  ? "¶"
-                    : *bytes.at == ' ' ? "_"
-                                       : kn_scope_format("%.*s", (int)bytes.size, bytes.at);
+        const char *blank = *bytes.at == '\n' ? "¶" : *bytes.at == ' ' ? "_" : "";
+        KnByteSpan rest = kn_span_after(bytes, *blank ? 1 : 0);
+        labels[i] = kn_scope_format("%s%.*s", blank, (int)rest.size, rest.at);
     }
     return labels;
 }

@@ -9,9 +9,12 @@
 #include "hub.h"
 #include "profiling.h"
 #include "show.h"
+#include "subwords.h"
 #include "variant.h"
 
 enum { MOST_STEPS = 10000000, LONGEST_CONTEXT = 16384, CHECKPOINT_EVERY = 250 };
+
+enum { LARGEST_VOCABULARY = 65536 };
 
 enum { CURVE_POINTS = 20, CURVE_CHARACTERS = 3072, PROMPT_LENGTH = 16 };
 
@@ -20,6 +23,7 @@ typedef struct {
     const Variant *variant; // or NULL
     Corpus corpus;
     KnTokenizer *tokenizer;
+    bool subwords;    // VOCABULARY= was given, so the corpus holds byte pairs
     KnTensor *prompt; // the start of the validation text
     int64_t context, batch, steps;
 
@@ -30,6 +34,10 @@ typedef struct {
     int points;
 } Run;
 
+static const char *unit_of(const Run *run) {
+    return run->subwords ? "token" : "character";
+}
+
 static void choose_sizes(Run *run) {
     const Plan *plan = &run->plan;
     run->context = kn_option_number("CONTEXT", plan->model.context, PROMPT_LENGTH, LONGEST_CONTEXT);
@@ -39,22 +47,28 @@ static void choose_sizes(Run *run) {
     kn_require(bytes <= plan->most_step_bytes, run->plan.name,
                "a step would take about %.1f GB, and the limit is %.1f; lower BATCH or CONTEXT",
                1e-9 * (double)bytes, 1e-9 * (double)plan->most_step_bytes);
-    kn_require(run->context < n_train, run->plan.name,
-               "CONTEXT is %lld, but only %lld characters train", (long long)run->context,
-               (long long)n_train);
+    kn_require(run->context < n_train, run->plan.name, "CONTEXT is %lld, but only %lld %ss train",
+               (long long)run->context, (long long)n_train, unit_of(run));
     int64_t enough = plan->most_passes * n_train / tokens + 1;
     run->steps =
         kn_option_number("STEPS", enough < plan->steps ? enough : plan->steps, 1, MOST_STEPS);
 }
 
-// Returns the ids to train on, from the student's tokenizer.
-static KnTensor *tokenize(Run *run) {
+static KnTensor *encode_characters(Run *run) {
     const Corpus *corpus = &run->corpus;
     run->tokenizer = kn_char_tokenizer(kn_char_vocabulary(corpus->text));
     KnTensor *ids = kn_encode(run->tokenizer, corpus->text, (KnEncodeOptions){0});
     kn_require(kn_numel(ids->shape) == corpus->length &&
                    memcmp(kn_cpu_elements(ids), corpus->ids, corpus->length * sizeof(int64_t)) == 0,
                run->plan.name, "the tokenizer's ids are not the characters' ranks by code point");
+    return ids;
+}
+
+// Returns the ids to train on, from the student's tokenizer.
+static KnTensor *tokenize(Run *run) {
+    const Corpus *corpus = &run->corpus;
+    KnTensor *ids = run->subwords ? kn_tensor(corpus->ids, KN_SHAPE(corpus->length), KN_INT64)
+                                  : encode_characters(run);
     run->prompt = kn_raw_slice(ids, 0, corpus->n_train, corpus->n_train + PROMPT_LENGTH, 1);
     return kn_raw_slice(ids, 0, 0, corpus->n_train, 1);
 }
@@ -163,9 +177,9 @@ static bool save_sizes(const Run *run, KnError *error) {
 static void train(Run *run, KnTensor *ids) {
     KnScope scope = kn_scope_open();
     KnTrainer *trainer = make_trainer(run, ids);
-    printf("%lld characters of %lld kinds. The model has %lld weights, and takes %lld steps of "
+    printf("%lld %ss of %lld kinds. The model has %lld weights, and takes %lld steps of "
            "%lld × %lld.\n",
-           (long long)run->corpus.length, (long long)run->corpus.vocabulary,
+           (long long)run->corpus.length, unit_of(run), (long long)run->corpus.vocabulary,
            (long long)kn_count_parameters(trainer->options.model).total, (long long)run->steps,
            (long long)run->batch, (long long)run->context);
     KnError error;
@@ -214,10 +228,21 @@ static const Variant *choose_variant(Plan *plan) {
     return variant;
 }
 
+// Likewise a vocabulary of byte pairs.
+static void choose_tokens(Run *run) {
+    int64_t size = kn_option_number("VOCABULARY", 0, 256, LARGEST_VOCABULARY);
+    if (size == 0)
+        return;
+    run->subwords = true;
+    run->plan.name = kn_scope_format("%s/bpe-%lld", run->plan.name, (long long)size);
+    run->tokenizer = learn_subwords(&run->corpus, size);
+}
+
 int learn_to_write(Plan plan) {
     const Variant *variant = choose_variant(&plan);
     const char *data = kn_option("DATA", NULL);
     Run run = {.plan = plan, .variant = variant, .corpus = read_corpus(data ? data : SHAKESPEARE)};
+    choose_tokens(&run);
     choose_sizes(&run);
     kn_manual_seed(kn_option_seed());
     train(&run, tokenize(&run));
@@ -225,14 +250,16 @@ int learn_to_write(Plan plan) {
 
     KnModule *model = load_again(&run);
     if (!variant || !variant->hybrid.layers)
-        draw_attention(plan.name, model, run.tokenizer, run.prompt);
+        draw_attention(run.plan.name, model, run.tokenizer, run.prompt);
     show_sample(&run, model, run.steps, 500);
     if (variant)
         report_variant(variant, model, run.corpus.ids + run.corpus.n_train,
                        run.corpus.length - run.corpus.n_train);
     Marks marks = mark_model(predictor_of(&run, model), &run.corpus);
-    printf("Knowing only how common each character is gives a loss of %.4f.\n"
+    if (run.subwords)
+        marks = per_character(marks, &run.corpus, run.tokenizer);
+    printf("Knowing only how common each %s is gives a loss of %.4f.\n"
            "Peak resident memory: %.0f MB.\n",
-           marks.unigram, peak_megabytes());
+           unit_of(&run), marks.unigram, peak_megabytes());
     return gate_on_loss(marks, data ? marks.unigram : plan.gate);
 }

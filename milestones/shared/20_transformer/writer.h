@@ -4,7 +4,8 @@
 
 #include "transformer.h"
 
-/// CONTEXT, BATCH and STEPS replace the sizes that are given here, and VARIANT changes the layers.
+/// CONTEXT, BATCH and STEPS replace the sizes that are given here, VARIANT changes the layers, and
+/// VOCABULARY the tokens.
 typedef struct {
     const char *name;          ///< the milestone's
     KnTransformerConfig model; ///< all but the vocabulary
