@@ -63,7 +63,7 @@ static Milestone milestone_named(const char *name) {
     for (const Milestone *milestone = all_milestones(); milestone->name; milestone++) {
         if (strcmp(milestone->name, name) == 0)
             return *milestone;
-        push(&choices, kn_format("%-12s %s", milestone->name, milestone->summary));
+        push(&choices, kn_format("%-15s %s", milestone->name, milestone->summary));
     }
     die("there is no milestone \"%s\". The choices for NAME= are:\n  %s", name,
         join(choices, "\n  "));
@@ -101,7 +101,7 @@ void print_milestones(const char *folder) {
     ModuleSet own = own_modules(all_modules(), folder);
     puts("\nMilestones (make milestone NAME=...)");
     for (const Milestone *milestone = all_milestones(); milestone->name; milestone++)
-        printf("  %-12s %s%s  %s\n", milestone->name, state_of(milestone, own, folder),
+        printf("  %-15s %s%s  %s\n", milestone->name, state_of(milestone, own, folder),
                kn_style(KN_PLAIN), milestone->summary);
 }
 

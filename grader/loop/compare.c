@@ -80,6 +80,10 @@ bool compare_module(Request request, int rounds, bool with_costs) {
     require_reference(module);
     if (!kn_option("SEED", NULL))
         request.seed = 1 + kn_random_mix((uint64_t)time(NULL) << 20 ^ getpid()) % FRESH_SEEDS;
+    if (module->cuda && !kn_option("ROUNDS", NULL)) { // the emulator is slow
+        rounds = 1;
+        push(&request.settings, "KN_FIRST_CASES=25");
+    }
     Contest contest = {.rounds = (int)kn_option_number("ROUNDS", rounds, 1, MOST_ROUNDS)};
     printf("%s%02d %s%s against the reference, with SEED=%llu\n\n", kn_style(KN_BOLD),
            module->number, module->name, kn_style(KN_PLAIN), (unsigned long long)request.seed);
@@ -108,9 +112,7 @@ bool compare_command(void) {
     bool all_agree = true;
     while ((request.module = next_module(modules, request.module))) {
         request.only = find_exercise(request.module, kn_option("ONLY", ""));
-        int rounds = request.module->cuda ? 1 : DEFAULT_ROUNDS; // the emulator is slow
-        request.settings = split_words(request.module->cuda ? "KN_FIRST_CASES=25" : "");
-        all_agree &= compare_module(request, rounds, !option_is("COSTS", "0", "1"));
+        all_agree &= compare_module(request, DEFAULT_ROUNDS, !option_is("COSTS", "0", "1"));
     }
     return all_agree;
 }

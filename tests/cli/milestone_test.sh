@@ -70,7 +70,7 @@ test_only_modules_that_pass_are_linked_and_all_are_needed_to_earn() {
     expect_output 'my optimizer'
     expect_output 'Earned'
     run make SRC="$work"
-    expect_output 'xor          earned'
+    expect_output 'xor             earned'
 }
 
 test_a_table_as_a_spreadsheet_saves_it_gives_the_same_model() {
