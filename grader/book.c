@@ -4,6 +4,7 @@
 
 #include "build.h"
 #include "commands.h"
+#include "milestone.h"
 #include "options.h"
 #include "ranks.h"
 
@@ -16,6 +17,20 @@ static ModuleSet modules_up_to(const Module *module) {
     return module->stack | (earlier & ~cuda_modules(earlier));
 }
 
+// With MODEL=, the program is the one in the module's own folder, which loads a published model.
+static void add_costs_program(Recipe *recipe, const Module *module) {
+    if (!kn_option("MODEL", NULL)) {
+        push_all(&recipe->files, find_files(kn_format("book/costs/%s*.c*", module->id)));
+        push(&recipe->files, "book/costs/costs.c");
+        return;
+    }
+    if (module != module_named("inference"))
+        die("MODEL= measures module 18's speculative decoding, so it goes with MODULE=18.");
+    recipe->modules |= modules_up_to(module_named("transformer"));
+    push_all(&recipe->files, find_files(source_file("book/costs", module, "*.c")));
+    add_shared_files(recipe);
+}
+
 bool costs_command(void) {
     const Module *module = module_named(kn_option("MODULE", ""));
     Recipe recipe = release_recipe(modules_up_to(module));
@@ -25,10 +40,9 @@ bool costs_command(void) {
     if (ranks_option() && module != module_named("training"))
         die("RANKS= measures module 09's ring, so it goes with MODULE=09.");
     add_ranks(&recipe);
-    push_all(&recipe.files, find_files(kn_format("book/costs/%s*.c*", module->id)));
+    add_costs_program(&recipe, module);
     if (module->cuda && !chosen_cuda()->emulated)
         push(&recipe.libraries, "-lcublas"); // the yardstick
-    push(&recipe.files, "book/costs/costs.c");
     return run_on_ranks(build_or_die(recipe)) == 0;
 }
 

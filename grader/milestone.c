@@ -132,6 +132,15 @@ static void add_entry(const Milestone *milestone, Recipe *recipe) {
     setenv("KN_ENTRY", path, true);
 }
 
+void add_shared_files(Recipe *recipe) {
+    push_all(&recipe->files, find_files("milestones/shared/*.c"));
+    push(&recipe->includes, "milestones/shared");
+    for (const Module *module = NULL; (module = next_module(recipe->modules, module));) {
+        push_all(&recipe->files, find_files(source_file("milestones/shared", module, "*.c")));
+        push(&recipe->includes, source_file("milestones/shared", module, ""));
+    }
+}
+
 // All but the milestone's own files.
 static Recipe shared_recipe(const Milestone *milestone, ModuleSet own, const char *folder) {
     Recipe recipe = release_recipe(milestone->links);
@@ -140,12 +149,7 @@ static Recipe shared_recipe(const Milestone *milestone, ModuleSet own, const cha
     setenv("KN_STRETCH", recipe.stretch ? "1" : "0", true);
     for (int number = 0; number < MAX_MODULES; number++)
         recipe.folders[number] = in_set(own, number) ? folder : NULL;
-    push_all(&recipe.files, find_files("milestones/shared/*.c"));
-    push(&recipe.includes, "milestones/shared");
-    for (const Module *module = NULL; (module = next_module(recipe.modules, module));) {
-        push_all(&recipe.files, find_files(source_file("milestones/shared", module, "*.c")));
-        push(&recipe.includes, source_file("milestones/shared", module, ""));
-    }
+    add_shared_files(&recipe);
     return recipe;
 }
 

@@ -1,4 +1,4 @@
-/// What `make blame`, `make install` and `make browser` need of the milestones.
+/// What `make blame`, `make install`, `make costs` and `make browser` need of the milestones.
 #pragma once
 
 #include "build.h"
@@ -15,6 +15,9 @@ ModuleSet own_modules_in(const char *name, const char *folder);
 /// Whether it meets its gate with just those modules from `folder`. What it prints goes to the file
 /// `output`, and it leaves out/ and the badges alone.
 bool try_milestone(const char *name, ModuleSet own, const char *folder, const char *output);
+
+/// Adds what milestones/shared has for the recipe's modules.
+void add_shared_files(Recipe *recipe);
 
 /// "01 02 05", or "none".
 const char *numbers_of(ModuleSet modules);

@@ -10,7 +10,7 @@
 
 #include "display/terminal.h"
 #include "ints.h"
-#include "speaker.h"
+#include "drafter.h"
 
 #define START "<|im_start|>"
 #define END "<|im_end|>"
@@ -171,6 +171,7 @@ int main(void) {
     Chat chat = chat_with(&speaker, template);
     chat.options.sampling = sampling;
     int status = load_and_check(&speaker, weights);
+    speaker.drafter = open_drafter(&speaker, kn_option("DRAFT", NULL));
     begin(&chat, template);
     puts("\nType a message and press Enter. Ctrl-D ends the conversation.");
     while (converse_once(&chat))

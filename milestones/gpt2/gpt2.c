@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "display/terminal.h"
-#include "speaker.h"
+#include "drafter.h"
 
 #define NAME "gpt2"
 #define DEFAULT_PROMPT "The most surprising thing about building a neural network from scratch is"
@@ -40,6 +40,7 @@ int main(void) {
     bool logits = kn_option_number("LOGITS", 0, 0, 1);
     Speaker speaker = open_speaker(model_path("openai-community/gpt2"));
     int status = load_and_check(&speaker, weights);
+    speaker.drafter = open_drafter(&speaker, kn_option("DRAFT", NULL));
     options.stop_tokens = &speaker.folder.end_token;
     options.n_stop_tokens = speaker.folder.end_token >= 0;
 

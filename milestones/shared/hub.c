@@ -10,8 +10,7 @@
 #include "formats/source.h"
 #include "formats/text_file.h"
 
-const char *model_path(const char *fallback) {
-    const char *model = kn_option("MODEL", fallback);
+const char *find_model(const char *model) {
     struct stat status;
     KnError error;
     if (stat(model, &status) == 0 && S_ISDIR(status.st_mode))
@@ -22,6 +21,10 @@ const char *model_path(const char *fallback) {
     if (!kn_read_model_config(config, &(KnModelFolder){0}, &error))
         exit_with(&error);
     return fetch("scripts/fetch-model \"$KN_FETCH\"");
+}
+
+const char *model_path(const char *fallback) {
+    return find_model(kn_option("MODEL", fallback));
 }
 
 // The file's size, and the CRC-32 of its end. Training a model further changes every weight.

@@ -5,8 +5,11 @@
 #include "formats/model_config.h"
 #include "milestone.h"
 
-/// The folder that MODEL= names, or else that of the model with that name, which is downloaded
+/// The folder that `model` names, or else that of the model with that name, which is downloaded
 /// first if need be.
+const char *find_model(const char *model);
+
+/// Likewise, for MODEL=.
 const char *model_path(const char *fallback);
 
 typedef struct {

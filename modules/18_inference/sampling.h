@@ -17,6 +17,12 @@ typedef struct {
     float top_p;       ///< from 0 to 1; 0 stands for 1, which keeps all
 } KnSampling;
 
+/// Given: draw number `i`, uniform in [0, 1). It has 53 bits, because the 24 of kn_random_uniform
+/// would step over the rarest tokens of a large vocabulary.
+static inline double kn_random_fraction(KnRandom random, int64_t i) {
+    return (double)(kn_random_bits(random, i) >> 11) * 0x1p-53;
+}
+
 // Exercise: greedy
 
 /// The index of the largest logit, and the first if several are equal. Fails unless they are valid.
@@ -74,7 +80,7 @@ int64_t kn_pick(const float *weights, int64_t n, double u);
 /// 0 <= top_p <= 1.
 KnTensor *kn_sampling_probs(const KnTensor *logits, KnSampling sampling);
 
-/// A token with those chances. It fails alike. It is kn_pick of them, where u is draw number 0 of
-/// `random`: kn_random_uniform's value, or the same fraction with more of kn_random_bits' top bits.
-/// So the same arguments give the same token, and the default generator does not move.
+/// A token with those chances. It fails alike. It is kn_pick of them, where u is
+/// kn_random_fraction(random, 0). So the same arguments give the same token, and the default
+/// generator does not move.
 int64_t kn_sample(const KnTensor *logits, KnSampling sampling, KnRandom random);

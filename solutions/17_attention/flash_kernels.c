@@ -3,6 +3,10 @@
 // A tile of scores is 16 KB, and the backward pass has two: they stay in the first-level cache.
 enum { TILE_QUERIES = 32, TILE_KEYS = 128 };
 
+// Up to this many tokens get their scores just as one does, to the last bit. So a pass that checks
+// a draft (module 18) chooses the tokens that plain decoding would.
+enum { FEW_TOKENS = 12 };
+
 // The mask of the lanes before `count`, which may be negative.
 KN_INLINE KnIntVec lanes_before(int64_t count) {
     return kn_vec_first(count < 0 ? 0 : count);
@@ -169,8 +173,8 @@ KN_INLINE void prefetch_row(KnMatrix m, int64_t i) {
         __builtin_prefetch(kn_element(m, i, j), 0, 2);
 }
 
-// With one token each key is used once, and the time goes in waiting for memory. So the values and
-// the later keys are sent for while these keys are multiplied.
+// With few tokens each key is hardly used, and the time goes in waiting for memory. So the values
+// and the later keys are sent for while these keys are multiplied.
 static void streamed_scores(KnMatrix scores, const Job *job, Block block, int64_t first_key) {
     KnRange rest = {first_key, job->k->shape.size[2]};
     KnMatrix q = query_rows(job->q, block);
@@ -189,7 +193,7 @@ static void streamed_scores(KnMatrix scores, const Job *job, Block block, int64_
 static KnMatrix tile_scores(float *buffer, const Job *job, Block block, KnRange keys) {
     int64_t n = kn_length(keys);
     KnMatrix scores = kn_matrix(buffer, block.rows, n, kn_round_up(n, KN_LANES), 1);
-    if (block.by_heads)
+    if (job->q->shape.size[2] <= FEW_TOKENS)
         streamed_scores(scores, job, block, keys.begin);
     else
         kn_gemm(scores, query_rows(job->q, block),

@@ -166,8 +166,7 @@ KnTensor *kn_sampling_probs(const KnTensor *logits, KnSampling sampling) {
 int64_t kn_sample(const KnTensor *logits, KnSampling sampling, KnRandom random) {
     KnScope scope = kn_scope_open();
     KnTensor *probs = kn_sampling_probs(logits, sampling);
-    // 53 bits: the 24 of kn_random_uniform would step over the rarest tokens of a large vocabulary.
-    double u = (double)(kn_random_bits(random, 0) >> 11) * 0x1p-53;
+    double u = kn_random_fraction(random, 0);
     int64_t token = kn_pick(kn_data(probs), probs->shape.size[0], u);
     kn_scope_close(scope);
     return token;

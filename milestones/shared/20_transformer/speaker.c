@@ -147,13 +147,20 @@ KnGeneration speak(Speaker *speaker, KnSession *session, KnGenerateOptions optio
     speaker->first_token_at = 0;
     int64_t unread = session->length - session->dropped - session->cached;
     double start = kn_now();
-    KnGeneration made = kn_generate(session, options);
+    KnDrafter *drafter = speaker->drafter;
+    KnDraftRecord before = drafter ? drafter->record : (KnDraftRecord){0};
+    KnGeneration made =
+        drafter ? kn_speculate(session, options, drafter) : kn_generate(session, options);
     double end = kn_now(), first = speaker->first_token_at > 0 ? speaker->first_token_at : end;
     print_untrusted(kn_stream_finish(&speaker->stream));
     printf("\n%s[read %lld tokens in %.2f s, wrote %lld", kn_style(KN_DIM), (long long)unread,
            first - start, (long long)made.count);
     if (made.count > 1)
         printf(" at %.0f a second", (double)(made.count - 1) / (end - first));
+    if (drafter)
+        printf("; accepted %lld of %lld drafted",
+               (long long)(drafter->record.accepted - before.accepted),
+               (long long)(drafter->record.drafted - before.drafted));
     printf("; peak memory %.0f MB]%s\n", peak_megabytes(), kn_style(KN_PLAIN));
     return made;
 }

@@ -19,6 +19,7 @@ typedef struct {
     int64_t context;
     KnModule *model; ///< NULL until load_and_check
     int64_t model_bytes;
+    KnDrafter *drafter; ///< NULL, or for speculative decoding (drafter.h)
     KnTextStream stream;
     double first_token_at; ///< of the latest `speak`, or 0
 } Speaker;
@@ -39,5 +40,5 @@ KnSession *new_session(const Speaker *speaker);
 /// Returns main's exit status.
 int load_and_check(Speaker *speaker, Weights weights);
 
-/// kn_generate, printing each token as it comes, and then a line of figures.
+/// kn_generate or kn_speculate, printing each token as it comes, and then a line of figures.
 KnGeneration speak(Speaker *speaker, KnSession *session, KnGenerateOptions options);

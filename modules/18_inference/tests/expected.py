@@ -38,4 +38,15 @@ for n in [5, 30]:
         out = processed(logits, *chain, TopPLogitsWarper(p)).softmax(0)
         add("sample", logits=logits, temperature=temperature, top_k=k, top_p=p, out=out)
 
+# Leviathan, Kalman and Matias (2023), algorithm 1, for one token. Sixty-fourths are exact in float32.
+for n in [3, 2, 5, 8, 8, 12]:
+    p, q = (torch.randint(n, (64,)).bincount(minlength=n) / 64 for _ in range(2))
+    drafted = int((q - p).argmax())
+    for u, v in torch.rand(2, 2).tolist():
+        u = 1 - u / 2
+        shortfall = (p - q).clamp(min=0)
+        other = int(torch.searchsorted(shortfall.cumsum(0), v * shortfall.sum(), right=True))
+        out = drafted if u < p[drafted] / q[drafted] else other
+        add("accept", p=p, q=q, drafted=drafted, u=u, v=v, out=out)
+
 save(__file__)

@@ -1,4 +1,4 @@
-#include "inference.h"
+#include "generate.h"
 
 static int64_t next_token(KnSession *session, KnSampling sampling) {
     KnScope scope = kn_scope_open();
@@ -8,7 +8,7 @@ static int64_t next_token(KnSession *session, KnSampling sampling) {
     return token;
 }
 
-static bool is_stop_token(int64_t token, KnGenerateOptions options) {
+bool kn_is_stop_token(int64_t token, KnGenerateOptions options) {
     for (int i = 0; i < options.n_stop_tokens; i++)
         if (options.stop_tokens[i] == token)
             return true;
@@ -21,7 +21,7 @@ KnGeneration kn_generate(KnSession *session, KnGenerateOptions options) {
     for (int64_t count = 1; count <= options.max_tokens; count++) {
         int64_t token = next_token(session, options.sampling);
         kn_feed(session, &token, 1);
-        if (is_stop_token(token, options))
+        if (kn_is_stop_token(token, options))
             return (KnGeneration){count, KN_STOP_TOKEN};
         if (options.on_token && !options.on_token(options.context, token))
             return (KnGeneration){count, KN_STOP_CALLBACK};
