@@ -24,7 +24,7 @@ $(BUILD)/unit/tests/unit/simd_test.o: UNIT_FLAGS += $(NATIVE) -iquote modules/12
 # The first two fill the cache, with the tests' objects and the milestones', and the next four need
 # neither. Then come the longest, so that no core is idle at the end.
 FIRST_TESTS := check shakespeare fetch_model fetch setup autograder grade mark ranks loop \
-	install milestone verdict handout
+	browser install milestone verdict handout
 CLI_TESTS := $(FIRST_TESTS:%=tests/cli/%_test.sh)
 CLI_TESTS += $(filter-out $(CLI_TESTS),$(sort $(wildcard tests/cli/*_test.sh)))
 

@@ -47,8 +47,7 @@ test_the_readme_shows_a_real_failure() {
 test_the_extra_test_in_the_manual_passes() {
     start_from solution 07_optimizers
     own_root
-    rm modules
-    cp -R "$OLDPWD/modules" .
+    own_copy modules
     block "$OLDPWD/docs/grading.md" c 1 | sed 's/expect_number(norm, 12345)/expect_number(norm, 1)/' \
         >modules/07_optimizers/tests/extra_test.c
     grade MODULE=07 ONLY=clip
@@ -62,8 +61,7 @@ test_the_extra_test_in_the_manual_passes() {
 spoil_chapter() {
     repository=$PWD
     own_root
-    rm book
-    cp -R "$repository/book" .
+    own_copy book
     for part in "$repository"/*; do [ -e "${part##*/}" ] || [ "${part##*/}" = out ] || ln -s "$part" .; done
     sed "$1" "$repository/book/04_activations.md" >book/04_activations.md
 }

@@ -50,7 +50,7 @@ run_tests() {
     # shellcheck disable=SC2013 # function names hold no spaces
     for name in $(sed -n 's/^\(test_[a-z0-9_]*\)().*/\1/p' "$0"); do
         case $name in *"$only"*) ;; *) continue ;; esac
-        mkdir "$scratch" || exit
+        rm -rf "$scratch" && mkdir "$scratch" || exit
         (
             trap 'exit 130' HUP INT TERM # so that the test's own EXIT trap runs
             set -e
@@ -64,7 +64,6 @@ run_tests() {
             tail -n 40 "$scratch/.log" "$output" 2>/dev/null | sed 's/^/# /'
             ;;
         esac
-        rm -rf "$scratch"
     done
     rm -rf "$folder_of_tests"
 }

@@ -42,7 +42,7 @@ expect_verdict() {
 own_root() {
     mkdir "$scratch/root"
     for part in Makefile bench book build datasets grader milestones mk modules runtime scripts \
-        solutions; do
+        solutions tests; do
         ln -s "$PWD/$part" "$scratch/root/$part"
     done
     cd "$scratch/root" || exit
