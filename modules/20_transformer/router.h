@@ -4,8 +4,9 @@
 ///     KnTensor *penalty = kn_balance_loss(logits, routing.experts);
 ///
 ///     logits    (N, E)   float32: how well each expert suits each token. N may be 0
-///     experts   (N, k)   int64: the k with the largest logits, largest first; in a tie, lower
-///     first gates     (N, k)   float32: the softmax of those k logits alone, as in Mixtral
+///     experts   (N, k)   int64: the k with the largest logits, largest first.
+///                        In a tie, the lower expert comes first
+///     gates     (N, k)   float32: the softmax of those k logits alone, as in Mixtral
 ///
 /// That is promised for logits within ±1e30. With any others, NaN too, each of `experts` is still
 /// from 0 to E - 1. The ops take any strides. The kernels' tensors are contiguous, and what they
