@@ -1,5 +1,5 @@
-// A network for Fashion-MNIST is made smaller in six ways. Each version is measured as it comes
-// back from its file.
+// A network for Fashion-MNIST is made smaller in six ways, or eight with the stretch exercises.
+// Each version is measured as it comes back from its file.
 #include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -14,13 +14,16 @@
 #define LEAST_ACCURACY 80.0 // or a model that never learned would have nothing to lose
 
 typedef struct {
-    double kilobytes[VERSION_COUNT], accuracy[VERSION_COUNT];
-    double single[VERSION_COUNT], batched[VERSION_COUNT]; // µs for 1 image, and for 128
+    int count; // of versions
+    double kilobytes[MOST_VERSIONS], accuracy[MOST_VERSIONS];
+    double single[MOST_VERSIONS], batched[MOST_VERSIONS]; // µs for 1 image, and for 128
 } Figures;
 
-static KnModule *through_a_file(KnModule *model, const char *path) {
+static KnModule *through_a_file(Version version, Original original, const char *path) {
     KnError error;
-    KnModule *fresh = mlp_new(widths_of(model));
+    KnModule *model = version.make(original), *fresh = mlp_new(widths_of(model));
+    if (version.prepare)
+        version.prepare(fresh);
     KnDict *state = kn_save_file(kn_state_dict(model), path, NULL, 0, &error)
                         ? kn_load_file(path, &error)
                         : NULL;
@@ -73,7 +76,7 @@ static double microseconds(KnModule *model, const KnTensor *images, int count) {
 static void measure(Figures *figures, int i, Original original, Task task, KnTensor *images) {
     KnScope scope = kn_scope_open();
     const char *path = output_path(NAME, kn_scope_format("%s.safetensors", versions[i].name));
-    KnModule *model = through_a_file(versions[i].make(original), path);
+    KnModule *model = through_a_file(versions[i], original, path);
     figures->kilobytes[i] = kilobytes_of(path);
     figures->accuracy[i] = accuracy_of(model, task, images);
     figures->single[i] = microseconds(model, images, 1);
@@ -83,18 +86,18 @@ static void measure(Figures *figures, int i, Original original, Task task, KnTen
 
 static void print_table(const Figures *f, const bool *on_front) {
     printf("\n%-16s %9s %11s %11s %9s\n", "", "file", "1 image", "128 images", "accuracy");
-    for (int i = 0; i < VERSION_COUNT; i++)
+    for (int i = 0; i < f->count; i++)
         printf("%-16s %6.0f kB %8.1f µs %8.0f µs %8.2f%%%s\n", versions[i].name, f->kilobytes[i],
                f->single[i], f->batched[i], f->accuracy[i], on_front[i] ? "  *" : "");
     puts("* on the Pareto front: nothing else is as small, as quick on 1 image and as accurate.\n");
 }
 
 static void plot(const Figures *f, const bool *on_front, const double *x, KnLinePlot picture) {
-    const char *labels[2][VERSION_COUNT];
-    double xs[2][VERSION_COUNT], ys[2][VERSION_COUNT];
+    const char *labels[2][MOST_VERSIONS];
+    double xs[2][MOST_VERSIONS], ys[2][MOST_VERSIONS];
     KnSeries series[] = {{"on the Pareto front", xs[0], ys[0], labels[0], .marks = KN_POINTS},
                          {"beaten", xs[1], ys[1], labels[1], .marks = KN_POINTS}};
-    for (int i = 0; i < VERSION_COUNT; i++) {
+    for (int i = 0; i < f->count; i++) {
         int side = !on_front[i], at = series[side].count++;
         labels[side][at] = versions[i].name;
         xs[side][at] = x[i];
@@ -108,12 +111,12 @@ static void plot(const Figures *f, const bool *on_front, const double *x, KnLine
 }
 
 static void report(const Figures *f) {
-    double costs[VERSION_COUNT][3];
-    bool on_front[VERSION_COUNT];
-    for (int i = 0; i < VERSION_COUNT; i++)
+    double costs[MOST_VERSIONS][3];
+    bool on_front[MOST_VERSIONS];
+    for (int i = 0; i < f->count; i++)
         memcpy(costs[i], (double[]){f->kilobytes[i], f->single[i], 100 - f->accuracy[i]},
                sizeof costs[i]);
-    kn_pareto_front((const double *)costs, VERSION_COUNT, 3, on_front);
+    kn_pareto_front((const double *)costs, f->count, 3, on_front);
     plot(f, on_front, f->kilobytes,
          (KnLinePlot){"Accuracy and size", output_path(NAME, "size.png"), .x_label = "file (kB)"});
     plot(f, on_front, f->single,
@@ -146,8 +149,9 @@ int main(void) {
     KnDataset *test = kn_transformed(dataset_of(task.test), standard);
     KnTensor *images = kn_fetch(test, kn_arange(test->length), (KnRandom){0}).x;
     Original original = {model, kn_transformed(train, standard)};
-    Figures figures;
-    for (int i = 0; i < VERSION_COUNT; i++)
+    Figures figures = {.count =
+                           kn_option_number("STRETCH", 0, 0, 1) ? MOST_VERSIONS : CORE_VERSIONS};
+    for (int i = 0; i < figures.count; i++)
         measure(&figures, i, original, task, images);
     report(&figures);
     return gate(&figures);

@@ -2,7 +2,7 @@
 
 #include "display/progress.h"
 
-enum { BATCH_SIZE = 128, MOST_LAYERS = KN_MAX_DIMS };
+enum { BATCH_SIZE = 128, MOST_LAYERS = KN_MAX_DIMS, RANK = 32 };
 
 // In a model from mlp_new, every other child is a linear layer.
 static KnModule *layer_of(const KnModule *model, int number) {
@@ -20,6 +20,9 @@ static KnTensor *weight_of(const KnModule *model, int number) {
 static KnShape weight_shape(const KnModule *layer) {
     if (kn_is_linear(layer))
         return kn_get_parameter(layer, "weight")->shape;
+    if (layer->children->count > 0) // two factors
+        return KN_SHAPE(kn_get_parameter(layer, "1.weight")->shape.size[0],
+                        kn_get_parameter(layer, "0.weight")->shape.size[1]);
     const KnFrozenLinear *frozen = (const KnFrozenLinear *)layer;
     return KN_SHAPE(frozen->out_features, frozen->in_features);
 }
@@ -131,12 +134,31 @@ static KnModule *distilled(Original original) {
     return teach(student, original, (Lesson){"distilled", .epochs = 6, .recipe = recipe});
 }
 
-const Version versions[VERSION_COUNT] = {
-    [FLOAT32_VERSION] = {"float32", copied},
-    [INT8_VERSION] = {"int8", quantized},
-    {"calibrated", calibrated},
-    {"bfloat16", halved},
-    {"sparse", sparse},
-    {"narrow", narrow},
-    {"distilled", distilled},
+static KnModule *four_bits(Original original) {
+    KnModule *model = copied(original);
+    kn_int4_model(model);
+    return model;
+}
+
+static int factor(KnModule *model) {
+    return kn_factor_model(model, RANK);
+}
+
+static KnModule *low_rank(Original original) {
+    KnModule *model = copied(original);
+    factor(model);
+    return teach(model, original,
+                 (Lesson){"low-rank", .epochs = 2, .recipe.loss = kn_cross_entropy});
+}
+
+const Version versions[MOST_VERSIONS] = {
+    [FLOAT32_VERSION] = {"float32", .make = copied},
+    [INT8_VERSION] = {"int8", .make = quantized},
+    {"calibrated", .make = calibrated},
+    {"bfloat16", .make = halved},
+    {"sparse", .make = sparse},
+    {"narrow", .make = narrow},
+    {"distilled", .make = distilled},
+    [CORE_VERSIONS] = {"int4", .make = four_bits, .prepare = kn_int4_model},
+    {"low-rank", .make = low_rank, .prepare = factor},
 };

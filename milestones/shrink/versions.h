@@ -13,11 +13,13 @@ typedef struct {
 typedef struct {
     const char *name; ///< also that of its file
     KnModule *(*make)(Original original);
+    int (*prepare)(KnModule *fresh); ///< NULL, or gives it layers that kn_load_compressed cannot
 } Version;
 
-enum { FLOAT32_VERSION, INT8_VERSION, VERSION_COUNT = 7 };
+enum { FLOAT32_VERSION, INT8_VERSION, CORE_VERSIONS = 7, MOST_VERSIONS = 9 };
 
-extern const Version versions[VERSION_COUNT];
+/// Those after the core's are made of stretch exercises.
+extern const Version versions[MOST_VERSIONS];
 
 /// The widths of a model from mlp_new, compressed or not.
 KnShape widths_of(const KnModule *model);

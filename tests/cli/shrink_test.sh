@@ -15,7 +15,7 @@ test_every_version_is_smaller_and_int8_meets_the_gate() {
     shrink
     expect_output 'Gate met'
     expect_output 'on the Pareto front'
-    for version in int8 calibrated sparse narrow distilled; do
+    for version in int8 calibrated sparse narrow distilled int4 low-rank; do
         [ $(($(bytes_of $version) * 10)) -lt $(($(bytes_of float32) * 3)) ] ||
             fail "$version takes 30% of float32's bytes or more"
         grep -Eq "^$version .* (7[5-9]|[89][0-9])\.[0-9]+%" "$output" || fail "$version is under 75%"
@@ -26,9 +26,9 @@ test_every_version_is_smaller_and_int8_meets_the_gate() {
     done
 }
 
-test_a_profile_counts_the_arithmetic_of_both_compressed_products() {
+test_a_profile_counts_the_arithmetic_of_the_compressed_products() {
     shrink PROFILE=1
-    for kernel in int8_matmul sparse_matmul; do
+    for kernel in int8_matmul int4_matmul sparse_matmul; do
         awk -v kernel=$kernel '$1 == kernel && $6 != "-" { found = 1 } END { exit !found }' \
             "$output" || fail "$kernel has no GFLOP/s"
     done

@@ -4,10 +4,11 @@ python tests/peers/transformers_peer.py FOLDER
 
 On five prompts, every logit must be within 1e-3 + 2e-5 |logit|, and each of 100 greedy tokens must
 be the one that `transformers` picks after the same text, unless its top two are closer than that.
-A model with a chat template must also give the same answers in a conversation. Last, it reports
-what int8 costs on the start of tiny Shakespeare and of this project's first chapter.
+A model with a chat template must also give the same answers in a conversation. Last, the
+perplexity milestone's figure for float32 must be within 0.01% of theirs, on the same tokens.
 """
 
+import math
 import re
 import subprocess
 import sys
@@ -22,7 +23,8 @@ from sample_logits import PROMPTS, load
 from tokenizers import Tokenizer
 
 ROOT = Path(__file__).parents[2]
-TEXTS = ["datasets/tinyshakespeare.txt", "book/01_tensor.md"]
+TEXT = ROOT / "datasets/tinyshakespeare.txt"
+TOKENS, WINDOW = 4096, 1024
 QUESTIONS = ["What is the capital of Italy?", "Name one thing to see there."]
 
 
@@ -82,17 +84,18 @@ def check_chat(model: Any, folder: Path) -> bool:
     return same
 
 
-def report_int8(model: Any, folder: Path, path: str) -> None:
-    tokens, ours = continuation(folder, (ROOT / path).read_text()[:1800], "TOKENS=1", "INT8=1")
-    ids = tokens[: len(ours)]
-    theirs, ours = model(ids[None]).logits[0].log_softmax(1), ours.log_softmax(1)
-    before, after = (torch.nn.functional.nll_loss(p[:-1], ids[1:]).exp() for p in (theirs, ours))
-    divergence = (theirs.exp() * (theirs - ours)).sum(1).mean()
-    same = (theirs.argmax(1) == ours.argmax(1)).double().mean()
-    print(
-        f"int8 on {len(ids)} tokens of {path}: perplexity {before:.2f} to {after:.2f}, "
-        f"KL divergence {divergence:.4f}, the same likeliest token at {same:.1%}"
-    )
+def check_perplexity(model: Any, tokenizer: Tokenizer, folder: Path) -> bool:
+    shown = milestone("perplexity", folder, f"DATA={TEXT}", f"TOKENS={TOKENS}")
+    ours = float(re.findall(r"^float32 +(\S+)", shown, re.MULTILINE)[0])
+    ids = torch.tensor(tokenizer.encode(TEXT.read_text(), add_special_tokens=False).ids)
+    window, loss = min(WINDOW, model.config.max_position_embeddings), 0.0
+    for start in range(0, TOKENS, window):
+        piece = ids[start : min(start + window, TOKENS) + 1]
+        logits = model(piece[None, :-1]).logits[0]
+        loss += torch.nn.functional.cross_entropy(logits, piece[1:], reduction="sum").item()
+    theirs = math.exp(loss / TOKENS)
+    print(f"The perplexity of {TOKENS} tokens is {ours:.4f}, and in transformers {theirs:.4f}.")
+    return abs(ours / theirs - 1) <= 1e-4
 
 
 def main() -> None:
@@ -100,8 +103,7 @@ def main() -> None:
     model, tokenizer = load(folder)
     passed = [check_prompt(model, tokenizer, folder, prompt) for prompt in PROMPTS]
     passed.append(check_chat(model, folder))
-    for path in TEXTS:
-        report_int8(model, folder, path)
+    passed.append(check_perplexity(model, tokenizer, folder))
     sys.exit(0 if all(passed) else "Kindling and transformers disagree.")
 
 
