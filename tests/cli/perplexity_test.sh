@@ -32,14 +32,14 @@ test_float32_has_hugging_faces_perplexity_and_fewer_bits_stray_further() {
 }
 
 # Byte 9,504 is the last norm's first gain, which becomes 32. With all of the head in integers, the
-# divergences would be AAA and BBB.
+# divergences would be 0.0027 and 0.22.
 test_an_input_with_a_huge_gain_stays_in_floats() {
     use gpt2
     printf '\0\0\0B' | dd of="$model/model.safetensors" bs=1 seek=9504 conv=notrunc 2>/dev/null
     measure TOKENS=150
     expect_output 'no logits to compare with'
     expect_row int8 'kl > 0 && kl < 0.002'
-    expect_row int4 'kl > 0 && kl < 0.5'
+    expect_row int4 'kl > 0 && kl < 0.14'
 }
 
 test_a_short_text_is_read_whole_and_an_empty_one_is_refused() {

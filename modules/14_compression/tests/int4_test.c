@@ -137,7 +137,7 @@ EXAMPLE(int4_pack, "a weight is widened a panel at a time, and only the result i
 }
 
 EXAMPLE(int4_pack, "what is not a matrix of floats fails") {
-    expect_failure(kn_pack_int4(counting(KN_SHAPE(5))), "(5)");
+    expect_failure(kn_pack_int4(counting(KN_SHAPE(40, 1, 2))), "(40, 1, 2)");
     expect_failure(kn_pack_int4(ints(KN_SHAPE(1, 1), 1)), "int64");
 }
 

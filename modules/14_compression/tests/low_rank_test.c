@@ -145,6 +145,11 @@ EXAMPLE(jacobi, "zeros, equal rows, short rows and a cosine of 2e-5 are all hand
     kn_jacobi_cpu(writable(filled(KN_SHAPE(0, 2), KN_FLOAT32, 0)), 2);
 }
 
+EXAMPLE(jacobi, "24 rows settle too, which takes the right angle at every turn") {
+    given("a drawn (24, 24) matrix");
+    expect_jacobi(draw_tensor(.shape = KN_SHAPE(24, 24), .layout = ROW_MAJOR));
+}
+
 SEEDED(jacobi, "the rows end orthogonal, at any scale and rank") {
     use_device(KN_CPU);
     int64_t m = draw_int(1, 2 + case_number() / 8), n = m + draw_int(0, 2 * case_number());
