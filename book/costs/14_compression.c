@@ -8,7 +8,9 @@ static bool with_stretch(void) {
     return kn_option_number("STRETCH", 0, 0, 1);
 }
 
+// The first call is not timed, since it may have to get its memory from the system.
 static void measure_layer(const char *kind, KnModule *layer, KnTensor *x) {
+    kn_forward(layer, x);
     MEASURE(kn_scope_format("  %s", kind), kn_forward(layer, x));
 }
 
