@@ -9,7 +9,7 @@ static void draw_sinusoids(void) {
     KnTensor *waves = kn_sinusoids(kn_arange(POSITIONS), WIDTH, 100);
     kn_plot_heat_map((KnHeatMap){"Sinusoids: D = 32, theta = 100", figure("16_sinusoids"),
                                  "16 sines, then 16 cosines", "position", kn_cpu_elements(waves),
-                                 POSITIONS, WIDTH});
+                                 .rows = POSITIONS, .columns = WIDTH});
 }
 
 // The dot product of q at one position with k at another.

@@ -28,7 +28,9 @@ KnModule *kn_learned_positions_new(int64_t count, int64_t width);
 /// Kernel: for each position p, a row of `out` with the sines of D / 2 angles and then their
 /// cosines. For i from 0 to D / 2 - 1:
 ///
-///     angle = p × theta^(-2i / D)        out[i] = sin(angle)        out[i + D / 2] = cos(angle)
+///     angle = p × theta^(-2i / D)
+///     out[i] = sin(angle)
+///     out[i + D / 2] = cos(angle)
 ///
 /// `positions` is (...), int64, and may be negative. `out` is (..., D), float32. Both are
 /// contiguous. Each value is within 1e-6 of the truth for positions up to a million.

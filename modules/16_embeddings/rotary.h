@@ -15,7 +15,8 @@
 /// Kernel: turns each pair (a, b) = (x[i], x[i + D / 2]) of each row of x, as Llama does, with
 /// sin = waves[i] and cos = waves[i + D / 2]:
 ///
-///     out[i] = a cos - b sin        out[i + D / 2] = a sin + b cos
+///     out[i] = a cos - b sin
+///     out[i + D / 2] = a sin + b cos
 ///
 /// If `inverse`, it turns the other way, as if every sine had the other sign.
 ///
