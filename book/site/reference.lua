@@ -14,7 +14,7 @@ end
 local function inlines(text)
   local result = List()
   for words, code in (text .. '``'):gmatch('([^`]*)`([^`]*)`') do
-    for before, name in (words .. 'kn_'):gmatch('(.-)%f[%w_](kn_[%w_]*)') do
+    for before, name in (words .. '\nkn_'):gmatch('(.-)\n?%f[%w_](kn_[%w_]*)') do
       result:extend(emphasised(before))
       if name ~= 'kn_' then result:insert(pandoc.Code(name)) end
     end
