@@ -29,7 +29,7 @@ typedef struct KnCudaGraph KnCudaGraph;
 /// replay. The memory of those that it let go stays the graph's own (kn_cuda_pool_begin).
 ///
 /// It leaves the default generator as it was, and calls kn_cuda_new_era before and after `work`.
-/// The runtime fails if `work` waits for the device, or takes an optimizer's step.
+/// The runtime fails if `work` waits for the device, or writes a parameter, as kn_step does.
 KnCudaGraph *kn_capture(void (*work)(void *context), void *context);
 
 /// Queues the graph's kernels on the stream, after any deferred work, and calls kn_cuda_new_era.

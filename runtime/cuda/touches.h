@@ -45,6 +45,9 @@ void kn_cuda_apart_close(KnApart apart);
 typedef struct CUstream_st *KnScheduler(void *context, KnTouches touches);
 
 /// Until it is set to NULL again, each call of kn_cuda_stream asks `scheduler`.
+///
+/// Meanwhile a launch fails if it writes a parameter, as an optimizer's step does. A parameter is a
+/// leaf that requires a gradient. A view of one counts once any launch has had the leaf itself.
 void kn_cuda_set_scheduler(KnScheduler *scheduler, void *context);
 
 /// Whether there is a scheduler.

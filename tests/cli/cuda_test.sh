@@ -49,9 +49,31 @@ test_a_capture_refuses_to_read_a_value() {
     expect_output 'capture: the host waits for the device'
 }
 
-test_a_capture_refuses_an_optimizers_step() {
-    while_capturing 'KnArgument w = {"w", x}; KnLaunch step = {"adam", &w, 1}; kn_launch_begin(&step);'
+# launch_on KERNEL TENSOR WRITTEN: code that shows the runtime a launch, and runs no kernel.
+launch_on() {
+    echo "{ KnArgument w = {\"w\", $2, $3}; KnLaunch l = {\"$1\", &w, 1}; kn_launch_begin(&l); kn_launch_end(&l); }"
+}
+
+test_a_capture_refuses_any_kernel_that_writes_a_parameter() {
+    while_capturing "x->requires_grad = true; $(launch_on lion x true)"
+    expect_output 'capture: lion writes a parameter'
     expect_output 'call kn_step after the replay'
+}
+
+test_a_capture_refuses_a_write_through_a_view_of_a_parameter() {
+    while_capturing "x->requires_grad = true; $(launch_on linear x false) $(launch_on zip 'kn_alias(x)' true)"
+    expect_output 'capture: zip writes a parameter'
+}
+
+test_a_capture_lets_other_tensors_be_written_and_lets_a_dead_leaf_go() {
+    while_capturing "KnScope scope = kn_scope_open(); KnTensor *leaf = kn_empty(KN_SHAPE(4096), KN_FLOAT32, KN_CUDA); \
+        leaf->requires_grad = true; \
+        $(launch_on linear leaf false) $(launch_on adam x true) \
+        int64_t before = kn_memory_stats().live_bytes; kn_scope_close(scope); \
+        $(launch_on zip x true) \
+        kn_require(kn_memory_stats().live_bytes <= before - 4 * 4096, \"test\", \"the leaf was kept\"); \
+        kn_cuda_set_scheduler(NULL, NULL); kn_fail(\"test\", \"all was let through\");"
+    expect_output 'test: all was let through'
 }
 
 # in_module_01 CODE: runs CODE at the start of kn_raw_reshape, in a program without module 19.
