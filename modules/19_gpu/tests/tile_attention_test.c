@@ -197,6 +197,22 @@ EXAMPLE(tile_forward, "what early tiles gave shrinks when a later one has a far 
     expect_result(w, true);
 }
 
+// Queries 0 and 8 are the two rows of one lane, and no other row of its warp asks for a new
+// maximum.
+EXAMPLE(tile_forward, "one of a lane's two rows leaps, while the other is higher and stays") {
+    for (int leaper = 0; leaper <= 8; leaper += 8) {
+        Work w = prepare(one_head(9, 70, false));
+        for (int row = 0; row < 9; row++)
+            set_row(w.q, row, row == leaper ? 1 : row == 8 - leaper ? -1 : 0);
+        set_row(w.k, 0, -200);
+        set_row(w.k, 64, 100);
+        given("query %d scores 200 with key 0, and query %d scores 100 with key 64", 8 - leaper,
+              leaper);
+        hint("tile-rows-share-a-max");
+        expect_result(w, true);
+    }
+}
+
 EXAMPLE(tile_forward, "dropout takes the CPU's draws, after the row's sum") {
     Plan p = {2, 2, 1, 10, 11, 32, {.scale = 0.25F, .dropout = 0.25F}, BY_TOKEN};
     hint("tile-draws");
