@@ -1,13 +1,12 @@
 // Every rung of the GPU's ladder beside cuBLAS, and then some products and attention of real sizes.
 // The ladder's figures are saved in MEASURED. The emulator has no speed to measure, so there this
-// only plots RECORDED, which is a copy of that file from an H100.
+// only prints RECORDED, which is a copy of that file from an H100.
 #include <jansson.h>
 #include <stdio.h>
 #include <time.h>
 
 #include "19_gpu_cublas.h"
 #include "clock.h"
-#include "display/plot.h"
 #include "formats/file.h"
 #include "gpu.h"
 #include "option.h"
@@ -16,7 +15,7 @@
 #define MEASURED FOLDER "/19_gemm.json"
 #define RECORDED "book/figures/19_gemm.json"
 
-enum { SIDE = 4096, BATCHES = 5, MOST_RUNGS = 16 };
+enum { SIDE = 4096, BATCHES = 5 };
 
 typedef void Work(const void *job);
 
@@ -146,23 +145,31 @@ static json_t *measure_ladder(void) {
     return json_pack("{s:s, s:o}", "device", kn_cuda_name(), "rungs", figures);
 }
 
-static void plot_ladder(const json_t *ladder) {
-    const char *labels[MOST_RUNGS];
-    double shares[MOST_RUNGS];
+static void print_ladder(const json_t *ladder) {
     const json_t *rungs = json_object_get(ladder, "rungs");
-    int count = (int)kn_at_most((int64_t)json_array_size(rungs), MOST_RUNGS);
-    for (int i = 0; i < count; i++) {
+    printf("%d³ on %s\n%-16s %9s %9s %9s\n", SIDE,
+           json_string_value(json_object_get(ladder, "device")), "", "ms", "TFLOP/s", "of cuBLAS");
+    for (size_t i = 0; i < json_array_size(rungs); i++) {
         const char *name;
-        double tflops;
-        int failed = json_unpack(json_array_get(rungs, i), "{s:s, s:F, s:F}", "name", &name,
-                                 "tflops", &tflops, "percent", &shares[i]);
-        kn_require(!failed, "costs", "rung %d lacks a name or a figure", i + 1);
-        labels[i] = kn_scope_format("%s (%.3g)", name, tflops);
-        shares[i] = round(shares[i]);
+        double ms, tflops, percent;
+        int failed = json_unpack(json_array_get(rungs, i), "{s:s, s:F, s:F, s:F}", "name", &name,
+                                 "ms", &ms, "tflops", &tflops, "percent", &percent);
+        kn_require(!failed, "costs", "rung %zu lacks a name or a figure", i + 1);
+        printf("%-16s %9.3g %9.3g %8.0f%%\n", name, ms, tflops, percent);
     }
-    const char *title = kn_scope_format("Share of cuBLAS (TFLOP/s) at 4096³ on %s",
-                                        json_string_value(json_object_get(ladder, "device")));
-    kn_plot_bars((KnBarPlot){title, FOLDER "/19_gemm.png", "%", labels, shares, count});
+}
+
+static void print_heading(const char *title) {
+    printf("\n%-30s %21s %12s %12s\n", title, "m, n, k", "Kindling", "cuBLAS");
+}
+
+static void measure_product(Sizes s, KnCudaMultiply *multiply) {
+    KnScope scope = kn_scope_open();
+    Product yardstick = yardstick_for(s);
+    double cublas = seconds_for(run_product, &yardstick);
+    printf("%-30s %7lld%7lld%7lld %9.1f µs %9.1f µs\n", s.name, (long long)s.m, (long long)s.n,
+           (long long)s.k, 1e6 * seconds_beside(yardstick, multiply, s.name), 1e6 * cublas);
+    kn_scope_close(scope);
 }
 
 static void measure_products(void) {
@@ -173,20 +180,25 @@ static void measure_products(void) {
         {"a head of 65, bfloat16", 16384, 65, 384, false, true, KN_BFLOAT16, KN_BFLOAT16},
         {"its input's gradient", 16384, 384, 65, false, false, KN_BFLOAT16, KN_BFLOAT16},
         {"its weight's gradient", 65, 384, 16384, true, false, KN_BFLOAT16, KN_FLOAT32}};
-    printf("\n%-30s %21s %12s %12s\n", "", "m, n, k", "Kindling", "cuBLAS");
+    print_heading("");
     for (const Sizes *s = products; s < products + sizeof products / sizeof *products; s++) {
-        bool bf16 = s->operands == KN_BFLOAT16;
-        if (bf16 && !with_tensor_cores())
-            continue;
-        KnScope scope = kn_scope_open();
-        Product yardstick = yardstick_for(*s);
-        double cublas = seconds_for(run_product, &yardstick);
-        printf("%-30s %7lld%7lld%7lld %9.1f µs %9.1f µs\n", s->name, (long long)s->m,
-               (long long)s->n, (long long)s->k,
-               1e6 * seconds_beside(yardstick, bf16 ? kn_gemm_mma : kn_gemm_cuda, s->name),
-               1e6 * cublas);
-        kn_scope_close(scope);
+        if (s->operands == KN_FLOAT32)
+            measure_product(*s, kn_gemm_cuda);
+        else if (with_tensor_cores())
+            measure_product(*s, kn_gemm_mma);
     }
+}
+
+static void measure_hopper(void) {
+    static const Sizes products[] = {
+        {"gpt-baby's MLP, up", 16384, 1536, 384, false, true, KN_BFLOAT16, KN_BFLOAT16},
+        {"and down", 16384, 384, 1536, false, true, KN_BFLOAT16, KN_BFLOAT16},
+        {"the gradient of its q's weight", 384, 384, 16384, true, false, KN_BFLOAT16, KN_FLOAT32},
+        {"that of GPT-2's down", 768, 3072, 16384, true, false, KN_BFLOAT16, KN_FLOAT32},
+        {"GPT-2's logits", 16384, 50304, 768, false, true, KN_BFLOAT16, KN_BFLOAT16}};
+    print_heading("wgmma");
+    for (const Sizes *s = products; s < products + sizeof products / sizeof *products; s++)
+        measure_product(*s, NULL);
 }
 
 typedef struct {
@@ -197,29 +209,59 @@ static const KnAttentionOptions causal = {.causal = true, .scale = 0.125F};
 
 static void run_forward(const void *job) {
     const Heads *h = job;
-    kn_flash_attention_cuda(h->out, h->log_sums, h->q, h->k, h->v, NULL, causal, (KnRandom){0});
+    (h->q->dtype == KN_BFLOAT16 ? kn_tile_attention_cuda : kn_flash_attention_cuda)(
+        h->out, h->log_sums, h->q, h->k, h->v, NULL, causal, (KnRandom){0});
 }
 
 static void run_backward(const void *job) {
     const Heads *h = job;
-    kn_flash_attention_backward_cuda(h->grad_q, h->grad_k, h->grad_v, h->grad, h->out, h->log_sums,
-                                     h->q, h->k, h->v, NULL, causal, (KnRandom){0});
+    (h->q->dtype == KN_BFLOAT16 ? kn_tile_attention_backward_cuda
+                                : kn_flash_attention_backward_cuda)(
+        h->grad_q, h->grad_k, h->grad_v, h->grad, h->out, h->log_sums, h->q, h->k, h->v, NULL,
+        causal, (KnRandom){0});
 }
 
-// GPT-2's 12 heads of 64, with 1,024 keys.
-static void measure_attention(int64_t batch, int64_t queries) {
+typedef struct {
+    const char *name;
+    int64_t batch, queries;
+    KnDType dtype;
+    bool gaps; // between the sequences, which Hopper's copy engine cannot take
+} Attention;
+
+// GPT-2's 12 heads of 64.
+static KnTensor *random_heads(Attention a, int64_t tokens) {
+    KnTensor *all = random_on_gpu(KN_SHAPE(a.batch, 12 + a.gaps, tokens, 64), a.dtype);
+    return kn_raw_slice(all, 1, 0, 12, 1);
+}
+
+static void measure_attention(Attention a) {
     KnScope scope = kn_scope_open();
-    Heads h = {.log_sums = kn_empty(KN_SHAPE(batch, 12, queries), KN_FLOAT32, KN_CUDA)};
+    Heads h = {.log_sums = kn_empty(KN_SHAPE(a.batch, 12, a.queries), KN_FLOAT32, KN_CUDA)};
     KnTensor **of_queries[] = {&h.q, &h.out, &h.grad, &h.grad_q};
     KnTensor **of_keys[] = {&h.k, &h.v, &h.grad_k, &h.grad_v};
     for (int i = 0; i < 4; i++) {
-        *of_queries[i] = random_on_gpu(KN_SHAPE(batch, 12, queries, 64), KN_FLOAT32);
-        *of_keys[i] = random_on_gpu(KN_SHAPE(batch, 12, 1024, 64), KN_FLOAT32);
+        *of_queries[i] = random_heads(a, a.queries);
+        *of_keys[i] = random_heads(a, 1024);
     }
-    printf("float32 attention, q of %s: forward %.3f ms", kn_shape_text(h.q->shape).text,
-           1e3 * seconds_for(run_forward, &h));
-    printf(", backward %.3f ms\n", 1e3 * seconds_for(run_backward, &h));
+    printf("%s attention, q of %s: forward %.0f µs", a.name, kn_shape_text(h.q->shape).text,
+           1e6 * seconds_for(run_forward, &h));
+    printf(", backward %.0f µs\n", 1e6 * seconds_for(run_backward, &h));
     kn_scope_close(scope);
+}
+
+static void measure_real_sizes(void) {
+    bool hopper = with_tensor_cores() && kn_cuda_capability() == 90;
+    measure_products();
+    if (hopper)
+        measure_hopper();
+    putchar('\n');
+    measure_attention((Attention){"float32", .batch = 1, .queries = 1, KN_FLOAT32});
+    measure_attention((Attention){"float32", .batch = 16, .queries = 1024, KN_FLOAT32});
+    if (with_tensor_cores())
+        measure_attention(
+            (Attention){"mma.sync", .batch = 16, .queries = 1024, KN_BFLOAT16, .gaps = true});
+    if (hopper)
+        measure_attention((Attention){"wgmma", .batch = 16, .queries = 1024, KN_BFLOAT16});
 }
 
 static json_t *recorded_ladder(void) {
@@ -239,13 +281,10 @@ static void save_ladder(const json_t *ladder) {
 
 int main(void) {
     json_t *ladder = kn_cuda_is_emulated() ? recorded_ladder() : measure_ladder();
-    plot_ladder(ladder);
+    print_ladder(ladder);
     if (!kn_cuda_is_emulated()) {
         save_ladder(ladder);
-        measure_products();
-        putchar('\n');
-        measure_attention(16, 1024);
-        measure_attention(1, 1);
+        measure_real_sizes();
     }
     json_decref(ladder);
 }
