@@ -181,7 +181,9 @@ test_a_link_or_a_huge_file_is_not_taken() {
     start 07_optimizers
     ln -sf "$PWD/solutions/07_optimizers/clip.c" "$work/07_optimizers/clip.c"
     head -c 1100000 /dev/zero | tr '\0' ' ' | add_to schedule.c
-    echo '#include "/dev/zero"' | add_to optimizers.c
+    # GCC reads the device without end. Clang takes it to be empty, and goes on to the macro.
+    printf '%s\n' '#include "/dev/zero"' '#define X(x) x x x x x x x x x x' \
+        'X(X(X(X(X(X(X(X(X(;)))))))))' | add_to optimizers.c
     mark
     expect_result 'only a plain file is marked'
     expect_result 'larger than 1 MB'

@@ -19,8 +19,8 @@ flowers() {
     awk 'BEGIN {
         print "size,colour,kind"
         for (i = 0; i < 200; i++) {
-            size = (i * 37) % 100; red = i % 3 == 0
-            printf "%d.5,%s,%s\n", size, red ? "red" : "blue", (size > 50) == red ? "rose" : "iris"
+            size = (i * 37) % 100; red = (i % 3 == 0); rose = ((size > 50) == red)
+            printf "%d.5,%s,%s\n", size, (red ? "red" : "blue"), (rose ? "rose" : "iris")
         }
     }'
 }
