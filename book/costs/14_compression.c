@@ -71,29 +71,8 @@ static void measure_decompositions(void) {
     MEASURE("92 vectors of 3072 by 768, in 4 rounds", kn_svd_lowrank(large, 92, 4));
 }
 
-static double length_of(const KnTensor *t) {
-    return sqrt(kn_item(kn_raw_reduce(KN_SUM, kn_raw_zip(KN_MUL, t, t), KN_ALL_DIMS, false)));
-}
-
-// One input is 100 times the size of the others. Its weights are 0, so all it does is set scales.
-static void print_error_beside_an_outlier(int64_t block) {
-    kn_manual_seed(0);
-    KnTensor *x = kn_randn(KN_SHAPE(64, 768));
-    KnTensor *weight = kn_randn(KN_SHAPE(768, 768));
-    kn_launch_fill(kn_raw_select(x, 1, 0), 100);
-    kn_launch_fill(kn_raw_select(weight, 1, 0), 0);
-    KnTensor *exact = kn_linear(x, weight, NULL);
-    KnTensor *got = kn_forward(kn_quantized_linear_new(weight, NULL, block), x);
-    printf("error beside an outlier, block %lld: %.1f%%\n", (long long)block,
-           100 * length_of(kn_raw_zip(KN_SUB, got, exact)) / length_of(exact));
-}
-
 int main(void) {
     kn_set_grad_enabled(false);
-    print_error_beside_an_outlier(KN_PER_ROW);
-    print_error_beside_an_outlier(64);
-    print_error_beside_an_outlier(32);
-
     KnTensor *x = kn_randn(KN_SHAPE(256, 256)), *half = kn_convert(x, KN_FLOAT16);
     MEASURE("65,536 floats to bfloat16", kn_convert(x, KN_BFLOAT16));
     MEASURE("65,536 floats to float16", kn_convert(x, KN_FLOAT16));

@@ -137,8 +137,9 @@ EXAMPLE(jacobi, "[2 1] and [1 2] turn by 45 degrees, into rows of lengths 3 and 
     expect_number(longest, 3);
 }
 
-EXAMPLE(jacobi, "zeros, equal rows, short rows and a cosine of 2e-5 are all handled") {
+EXAMPLE(jacobi, "zeros, an identity, equal rows, short rows and a cosine of 2e-5 are handled") {
     expect_jacobi(shown("a", filled(KN_SHAPE(2, 3), KN_FLOAT32, 0)));
+    expect_jacobi(shown("a", floats(KN_SHAPE(2, 2), 1, 0, 0, 1)));
     expect_jacobi(shown("a", filled(KN_SHAPE(3, 3), KN_FLOAT32, 1)));
     expect_jacobi(shown("a", floats(KN_SHAPE(2, 2), 1, 0, 2e-5, 1)));
     expect_jacobi(shown("a", floats(KN_SHAPE(3, 3), 1, 0, 0, 0, 2e-6, 0, 0, 2e-6, 1e-6)));
