@@ -106,7 +106,7 @@ static void low_rank(void) {
 
     KnTensor *a = FLOATS(KN_SHAPE(2, 2), 2, 1, 1, 2);
     const float *s = kn_data(kn_svd(a).s);
-    says("= %.3g × 0.5 0.5 + %.3g ×", s[0], s[1]);
+    says("Its singular values are %.3g and %.3g", s[0], s[1]);
     KnModule *layer = kn_low_rank_linear_new(a, NULL, 1);
     KnTensor *nearest = kn_forward(layer, FLOATS(a->shape, 1, 0, 0, 1));
     says("has %.3g everywhere, and its error is %.3g", kn_at(nearest, (int64_t[]){0, 1}),

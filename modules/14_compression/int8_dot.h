@@ -90,14 +90,13 @@ KN_INLINE void kn_store_panel_row(float *out, const KnVec totals[KN_PANEL / KN_L
     }
 }
 
-/// Makes `call` once, with `name` as the lesser of `left` >= 1 and KN_INT8_ROWS. An optimised build
-/// has a copy of the call for each height, in which `name` is a constant.
-///
-///     KN_WITH_HEIGHT(rows, p->rows - top, tile(p, top, rows));
-#define KN_WITH_HEIGHT(name, left, call)                                                           \
+/// Calls tile(p, top, rows) once, with as many of p->rows as are left from `top`, up to
+/// KN_INT8_ROWS. An optimised build has a copy of the call for each height, in which `rows` is a
+/// constant.
+#define KN_CALL_TILE(tile, p, top)                                                                 \
     do {                                                                                           \
         KN_UNROLL                                                                                  \
-        for (int name = 1; name <= KN_INT8_ROWS; name++)                                           \
-            if (name == kn_min(left, KN_INT8_ROWS))                                                \
-                (call);                                                                            \
+        for (int height = 1; height <= KN_INT8_ROWS; height++)                                     \
+            if (height == kn_min((p)->rows - (top), KN_INT8_ROWS))                                 \
+                (tile)(p, top, height);                                                            \
     } while (0)

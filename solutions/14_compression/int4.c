@@ -123,7 +123,7 @@ KN_INLINE void tile(const KnInt4Panel *p, int64_t top, int rows) {
     for (int64_t b = 0; b < p->blocks; b++) {
         if (top == 0) {
             kn_stream_in(p->w + (b + AHEAD) * BLOCK_BYTES, BLOCK_BYTES);
-            __builtin_prefetch(p->w_scales + (b + 2 * AHEAD) * KN_PANEL);
+            __builtin_prefetch(p->w_scales + (b + 2L * AHEAD) * KN_PANEL);
         }
         add_block(totals, p, top, rows, b);
     }
@@ -134,7 +134,7 @@ KN_INLINE void tile(const KnInt4Panel *p, int64_t top, int rows) {
 
 void kn_int4_panel(const KnInt4Panel *p) {
     for (int64_t top = 0; top < p->rows; top += KN_INT8_ROWS)
-        KN_WITH_HEIGHT(rows, p->rows - top, tile(p, top, rows));
+        KN_CALL_TILE(tile, p, top);
 }
 
 // `p` describes the first panel, and `columns` starts at a multiple of KN_PANEL.

@@ -83,7 +83,7 @@ KN_INLINE void tile(const KnInt8Panel *p, int64_t top, int rows) {
 // There is a tile of every height, so a few rows take one pass over the weight.
 void kn_int8_panel(const KnInt8Panel *p) {
     for (int64_t top = 0; top < p->rows; top += KN_INT8_ROWS)
-        KN_WITH_HEIGHT(rows, p->rows - top, tile(p, top, rows));
+        KN_CALL_TILE(tile, p, top);
 }
 
 static void find_starts(int32_t *starts, const KnInt8Panel *p) {
