@@ -58,8 +58,8 @@ typedef struct {
 typedef Examples Draw(const void *data, int64_t count, bool held_out);
 
 static int64_t draw_below(int64_t end) {
-    static uint64_t drawn;
-    return (int64_t)kn_random_below((KnRandom){.seed = kn_option_seed()}, drawn++, end);
+    static int64_t drawn;
+    return kn_random_below((KnRandom){.seed = kn_option_seed()}, drawn++, end);
 }
 
 static int64_t draw_place(int64_t count, bool held_out) {

@@ -81,30 +81,32 @@ KnTensor *kn_avg_poolnd(KnTensor *x, KnShape kernel, KnPoolNdOptions options) {
     return pool_all("avg_poolnd", kn_avg_pool2d, x, kernel, options);
 }
 
-static KnTensor *max_forward(KnModule *self, KnTensor *x, KnExtras extras) {
+typedef KnTensor *PoolNd(KnTensor *x, KnShape kernel, KnPoolNdOptions options);
+
+typedef struct {
+    KnPoolNdLayer base;
+    PoolNd *op;
+} Layer;
+
+static KnTensor *pool_forward(KnModule *self, KnTensor *x, KnExtras extras) {
     (void)extras;
-    return kn_max_poolnd(x, ((KnPoolNdLayer *)self)->kernel, ((KnPoolNdLayer *)self)->options);
+    const Layer *layer = (const Layer *)self;
+    return layer->op(x, layer->base.kernel, layer->base.options);
 }
 
-static KnTensor *avg_forward(KnModule *self, KnTensor *x, KnExtras extras) {
-    (void)extras;
-    return kn_avg_poolnd(x, ((KnPoolNdLayer *)self)->kernel, ((KnPoolNdLayer *)self)->options);
-}
-
-static KnModule *pool_new(const char *type, KnForward *forward, KnShape kernel,
-                          KnPoolNdOptions options) {
-    KnPoolNdLayer *layer = kn_module_new(sizeof *layer, type, forward, NULL);
-    layer->kernel = kernel;
-    layer->options = options;
-    return &layer->module;
+static KnModule *pool_new(const char *type, PoolNd *op, KnShape kernel, KnPoolNdOptions options) {
+    Layer *layer = kn_module_new(sizeof *layer, type, pool_forward, NULL);
+    layer->op = op;
+    layer->base.kernel = kernel;
+    layer->base.options = options;
+    layer->base.module.picks_largest = op == kn_max_poolnd;
+    return &layer->base.module;
 }
 
 KnModule *kn_max_poolnd_new(KnShape kernel, KnPoolNdOptions options) {
-    KnModule *layer = pool_new("MaxPoolNd", max_forward, kernel, options);
-    layer->picks_largest = true;
-    return layer;
+    return pool_new("MaxPoolNd", kn_max_poolnd, kernel, options);
 }
 
 KnModule *kn_avg_poolnd_new(KnShape kernel, KnPoolNdOptions options) {
-    return pool_new("AvgPoolNd", avg_forward, kernel, options);
+    return pool_new("AvgPoolNd", kn_avg_poolnd, kernel, options);
 }
