@@ -35,7 +35,7 @@ export KN_SETTINGS = $(foreach name,$(filter $(SETTINGS),$(TYPED)),$(call as_fla
 
 .PHONY: test test-programs run-tests
 test: setup
-	@$(MAKE) -j$(or $(JOBS),$$(scripts/count-jobs)) test-programs \
+	@$(MAKE) -s -j$(or $(JOBS),$$(scripts/count-jobs)) test-programs \
 		$$(pkg-config libarchive $(CLASS_LIBRARIES) && echo $(CLASS_GRADER) $(UNPACKER))
 	@$(MAKE) run-tests
 
