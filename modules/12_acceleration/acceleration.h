@@ -37,3 +37,5 @@
 #include "strips.h"
 
 #include "direct.h"
+
+#include "bf16.h"

@@ -18,6 +18,16 @@ void kn_parallel_gemm(KnMatrix c, KnMatrix a, KnMatrix b, float alpha, bool accu
 
 // Exercise: matmul
 
+void kn_matmul_by(KnMultiply *next, KnTensor *out, const KnTensor *a, const KnTensor *b,
+                  bool accumulate) {
+    kn_todo("kn_matmul_by");
+}
+
+void kn_linear_by(KnMultiply *next, KnTensor *out, const KnTensor *x, const KnTensor *weight,
+                  const KnTensor *bias) {
+    kn_todo("kn_linear_by");
+}
+
 void kn_fast_matmul_cpu(KnTensor *out, const KnTensor *a, const KnTensor *b, bool accumulate) {
     kn_todo("kn_fast_matmul_cpu");
 }

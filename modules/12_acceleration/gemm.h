@@ -24,10 +24,17 @@ void kn_parallel_gemm(KnMatrix c, KnMatrix a, KnMatrix b, float alpha, bool accu
 
 // Exercise: matmul
 
-/// The fast twin of kn_matmul_cpu (acceleration.h), by kn_gemm or kn_parallel_gemm. The threads may
-/// share out the batch, or each matrix of it.
-void kn_fast_matmul_cpu(KnTensor *out, const KnTensor *a, const KnTensor *b, bool accumulate);
+/// kn_matmul_cpu as a rung, under the rules for a twin (acceleration.h). The threads may share out
+/// the batch, or each matrix of it. `next` does all the multiplying, on pieces whose sizes may be
+/// 0.
+void kn_matmul_by(KnMultiply *next, KnTensor *out, const KnTensor *a, const KnTensor *b,
+                  bool accumulate);
 
-/// The fast twin of kn_linear_cpu. The bias is not copied into `out`: the sums start from it.
+/// Likewise kn_linear_cpu. The bias is not copied into `out`: it is the bias of the product.
+void kn_linear_by(KnMultiply *next, KnTensor *out, const KnTensor *x, const KnTensor *weight,
+                  const KnTensor *bias);
+
+/// The fast twins: those two, by kn_gemm_chosen.
+void kn_fast_matmul_cpu(KnTensor *out, const KnTensor *a, const KnTensor *b, bool accumulate);
 void kn_fast_linear_cpu(KnTensor *out, const KnTensor *x, const KnTensor *weight,
                         const KnTensor *bias);

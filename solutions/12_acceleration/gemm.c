@@ -82,11 +82,13 @@ static KnMatrix matrix_number(const KnTensor *t, int64_t i) {
                      t->strides[last]);
 }
 
-static void multiply_batch(KnTensor *out, const KnTensor *a, const KnTensor *b, bool accumulate,
-                           KnRange range) {
-    for (int64_t i = range.begin; i < range.end; i++)
-        kn_parallel_gemm(matrix_number(out, i), matrix_number(a, i), matrix_number(b, i), 1,
-                         accumulate);
+static void multiply_batch(KnMultiply *next, KnTensor *out, const KnTensor *a, const KnTensor *b,
+                           bool accumulate, KnRange range) {
+    for (int64_t i = range.begin; i < range.end; i++) {
+        KnProduct p = kn_oriented((KnProduct){matrix_number(out, i), matrix_number(a, i),
+                                              matrix_number(b, i), 1, .accumulate = accumulate});
+        kn_gemm_threads(&p, next);
+    }
 }
 
 // In a weight's gradient, dyᵀ x, K runs over the batch, whose rows the threads already hold in
@@ -99,13 +101,14 @@ static bool cuts_depth(const KnProduct *p, int64_t threads) {
 
 // Thread 0 multiplies its share of K into c, and thread t into matrix t - 1 of `partials`. Then
 // each adds up its own rows, in the order of the threads, so no race decides the rounding.
-static void multiply_depth_share(const KnProduct *p, const KnTensor *partials) {
+static void multiply_depth_share(const KnProduct *p, KnMultiply *next, const KnTensor *partials) {
     int64_t m = p->c.rows, n = p->c.columns, me = kn_thread_number();
     KnRange terms = kn_my_share(p->a.columns, 1), rows = kn_my_share(m, 1);
-    kn_gemm(me == 0 ? p->c : matrix_number(partials, me - 1),
-            kn_block(p->a, 0, terms.begin, m, kn_length(terms)),
-            kn_block(p->b, terms.begin, 0, kn_length(terms), n), p->alpha,
-            me == 0 && p->accumulate);
+    KnProduct mine = kn_oriented((KnProduct){me == 0 ? p->c : matrix_number(partials, me - 1),
+                                             kn_block(p->a, 0, terms.begin, m, kn_length(terms)),
+                                             kn_block(p->b, terms.begin, 0, kn_length(terms), n),
+                                             p->alpha, .accumulate = me == 0 && p->accumulate});
+    next(&mine);
     kn_wait_for_team();
     for (int t = 1; t < kn_team_size(); t++) {
         KnMatrix partial = matrix_number(partials, t - 1);
@@ -114,17 +117,18 @@ static void multiply_depth_share(const KnProduct *p, const KnTensor *partials) {
     }
 }
 
-static void multiply_by_depth(const KnProduct *p) {
+static void multiply_by_depth(const KnProduct *p, KnMultiply *next) {
     KnScope scope = kn_scope_open();
     KnShape shape = KN_SHAPE(kn_get_num_threads() - 1, p->c.rows, p->c.columns);
     KnTensor *partials = kn_empty(shape, KN_FLOAT32, KN_CPU);
 #pragma omp parallel
-    multiply_depth_share(p, partials);
+    multiply_depth_share(p, next, partials);
     kn_scope_close(scope);
 }
 
 // With enough matrices each thread takes whole ones, and then no panel is packed twice.
-void kn_fast_matmul_cpu(KnTensor *out, const KnTensor *a, const KnTensor *b, bool accumulate) {
+void kn_matmul_by(KnMultiply *next, KnTensor *out, const KnTensor *a, const KnTensor *b,
+                  bool accumulate) {
     int64_t results = kn_numel(out->shape), threads = kn_get_num_threads();
     if (results == 0)
         return;
@@ -132,20 +136,29 @@ void kn_fast_matmul_cpu(KnTensor *out, const KnTensor *a, const KnTensor *b, boo
                        .accumulate = accumulate};
     int64_t count = results / (first.c.rows * first.c.columns);
     if (count == 1 && cuts_depth(&first, threads))
-        multiply_by_depth(&first);
+        multiply_by_depth(&first, next);
     else if (count % threads == 0 || count >= 4 * threads)
         KN_SHARE_OUT(mine, count, count * kn_product_work(&first),
-                     multiply_batch(out, a, b, accumulate, mine));
+                     multiply_batch(next, out, a, b, accumulate, mine));
     else
-        multiply_batch(out, a, b, accumulate, (KnRange){0, count});
+        multiply_batch(next, out, a, b, accumulate, (KnRange){0, count});
 }
 
-void kn_fast_linear_cpu(KnTensor *out, const KnTensor *x, const KnTensor *weight,
-                        const KnTensor *bias) {
+void kn_linear_by(KnMultiply *next, KnTensor *out, const KnTensor *x, const KnTensor *weight,
+                  const KnTensor *bias) {
     KnScope scope = kn_scope_open();
     KnProduct p = {matrix_number(out, 0), matrix_number(x, 0),
                    kn_transposed(matrix_number(weight, 0)), .alpha = 1};
     p.bias = bias ? kn_data(kn_raw_contiguous(bias)) : NULL;
-    kn_gemm_threads(&p, kn_gemm_chosen);
+    kn_gemm_threads(&p, next);
     kn_scope_close(scope);
+}
+
+void kn_fast_matmul_cpu(KnTensor *out, const KnTensor *a, const KnTensor *b, bool accumulate) {
+    kn_matmul_by(kn_gemm_chosen, out, a, b, accumulate);
+}
+
+void kn_fast_linear_cpu(KnTensor *out, const KnTensor *x, const KnTensor *weight,
+                        const KnTensor *bias) {
+    kn_linear_by(kn_gemm_chosen, out, x, weight, bias);
 }

@@ -34,6 +34,18 @@ test_gpt2_meets_its_gate_and_no_control_character_is_printed() {
     [ -z "$(LC_ALL=C tr -d '\t\n\040-\176\200-\377' <"$output")" ] || fail 'a control character'
 }
 
+test_bf16_products_change_a_prompts_logits_but_not_the_gate() {
+    use llama # the small GPT-2 is too narrow to be rounded
+    for precision in float32 bf16; do
+        gpt2 PRECISION=$precision LOGITS=1 TOKENS=1 TEMPERATURE=0 OUT="$scratch/$precision"
+        expect_success
+        grep 'Gate met' "$output" >"$scratch/$precision/gate"
+    done
+    cmp "$scratch/float32/gate" "$scratch/bf16/gate"
+    run cmp "$scratch"/*/gpt2/logits.safetensors
+    expect_output differ
+}
+
 test_the_cuda_kernels_write_the_cpus_greedy_text() {
     for family in gpt2 llama; do
         rm -rf "$scratch/my \$model"

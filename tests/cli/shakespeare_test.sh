@@ -25,6 +25,21 @@ test_a_text_in_any_language_is_learnt_however_it_was_saved() {
     cmp "$(model out)" "$(model clean-out)"
 }
 
+test_bf16_products_learn_other_weights_or_say_why_they_cannot() {
+    for _ in $(seq 150); do echo 'to be or not to be'; done >"$scratch/text"
+    for precision in float32 bf16; do
+        train STEPS=30 PRECISION=$precision OUT="$scratch/$precision"
+        expect_success
+    done
+    ! cmp -s "$(model float32)" "$(model bf16)" || fail 'the weights are those of float32'
+    for case in 'PRECISION=half:expected float32 or bf16' 'STRETCH=0:add STRETCH=1' \
+        "KERNELS=plain:needs module 12's kernels"; do
+        train STEPS=1 PRECISION=bf16 "${case%:*}"
+        expect_failure
+        expect_output "${case#*:}"
+    done
+}
+
 test_an_untrained_model_misses_the_gate() {
     head -c 5000 datasets/tinyshakespeare.txt >"$scratch/text"
     train STEPS=1

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "bf16_option.h"
 #include "clock.h"
 #include "display/terminal.h"
 #include "display/text.h"
@@ -109,7 +110,7 @@ static void check_float32(Speaker *speaker, Sample sample) {
         exit(status);
 }
 
-int load_and_check(Speaker *speaker, Weights weights) {
+static int load_checked(Speaker *speaker, Weights weights) {
     kn_set_grad_enabled(false);
     kn_manual_seed(kn_option_seed());
     Sample sample = find_sample(speaker->path, &speaker->folder);
@@ -125,6 +126,14 @@ int load_and_check(Speaker *speaker, Weights weights) {
                (long long)found.same_choice, (long long)found.positions);
     }
     return EXIT_SUCCESS;
+}
+
+int load_and_check(Speaker *speaker, Weights weights) {
+    bool bf16 = bf16_option(device_option());
+    int status = load_checked(speaker, weights);
+    if (bf16) // only now, since the gate is in float32
+        kn_allow_bf16(true);
+    return status;
 }
 
 // A model may have more rows than its tokenizer has tokens.

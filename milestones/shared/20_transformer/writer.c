@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "all_ranks.h"
+#include "bf16_option.h"
 #include "corpus.h"
 #include "display/plot.h"
 #include "display/progress.h"
@@ -147,8 +148,9 @@ static KnTrainer *make_trainer(Run *run, KnTensor *ids) {
     KnAdamOptions adam = {.beta1 = 0.9, .beta2 = 0.99, .eps = 1e-8, .weight_decay = 0.1};
     KnLoaderOptions batches = {.batch_size = run->batch, .shuffle = true, .seed = kn_option_seed()};
     KnSchedule schedule = {run->steps / 10, run->steps, .min_factor = 0.02};
-    const char *sizes = kn_scope_format("%lld %lld %lld", (long long)run->steps,
-                                        (long long)run->batch, (long long)run->context);
+    const char *sizes =
+        kn_scope_format("%lld %lld %lld %s", (long long)run->steps, (long long)run->batch,
+                        (long long)run->context, kn_option("PRECISION", "float32"));
     KnBytes text = {run->corpus.text.at, run->corpus.text.size};
     return kn_trainer((KnTrainerOptions){
         .model = model,
@@ -240,6 +242,8 @@ static void choose_tokens(Run *run) {
 
 int learn_to_write(Plan plan) {
     const Variant *variant = choose_variant(&plan);
+    if (bf16_option(plan.device))
+        plan.autocast = kn_allow_bf16;
     const char *data = kn_option("DATA", NULL);
     Run run = {.plan = plan, .variant = variant, .corpus = read_corpus(data ? data : SHAKESPEARE)};
     choose_tokens(&run);

@@ -4,8 +4,8 @@
 
 #include "transformer.h"
 
-/// CONTEXT, BATCH and STEPS replace the sizes that are given here, VARIANT changes the layers, and
-/// VOCABULARY the tokens.
+/// CONTEXT, BATCH and STEPS replace the sizes that are given here, VARIANT changes the layers,
+/// VOCABULARY the tokens and PRECISION the products.
 typedef struct {
     const char *name;          ///< the milestone's
     KnTransformerConfig model; ///< all but the vocabulary

@@ -100,6 +100,28 @@ TORCH(matmul, "matmul", "matmul matches PyTorch") {
     expect_torch(out, "out");
 }
 
+static void negated(const KnProduct *p) {
+    KnProduct opposite = *p;
+    opposite.alpha = -p->alpha;
+    by_definition(&opposite);
+}
+
+// The second product is shaped like a weight's gradient, whose K the threads may cut.
+EXAMPLE(matmul, "all the multiplying is left to `next`") {
+    kn_set_num_threads(2);
+    kn_set_parallel_threshold(0);
+    given("every factor and bias is 1, K is 8, and `next` negates its product");
+    KnTensor *wide = filled(KN_SHAPE(2, 8), KN_FLOAT32, 1),
+             *tall = filled(KN_SHAPE(8, 2), KN_FLOAT32, 1);
+    KnTensor *out = unwritten(KN_SHAPE(2, 2), KN_FLOAT32, ROW_MAJOR);
+    for (int turned = 0; turned < 2; turned++) {
+        kn_matmul_by(negated, out, turned ? kn_raw_transpose(tall, 0, 1) : wide, tall, false);
+        expect_tensor(out, filled(out->shape, KN_FLOAT32, -8));
+    }
+    kn_linear_by(negated, out, wide, wide, filled(KN_SHAPE(2), KN_FLOAT32, 1));
+    expect_tensor(out, filled(out->shape, KN_FLOAT32, -9));
+}
+
 static KnShape with_matrix(KnShape batch, int64_t rows, int64_t columns) {
     batch.size[batch.ndim++] = rows;
     batch.size[batch.ndim++] = columns;
