@@ -180,7 +180,7 @@ EXAMPLE(pair_tile, "alpha scales the bias too") {
 }
 
 SEEDED(pair_tile, "a tile of any size") {
-    int64_t n = case_number() % KN_TILE_VECTORS * KN_LANES;
+    int64_t n = (int64_t)KN_LANES * (case_number() % KN_TILE_VECTORS);
     n += draw_bool() ? KN_LANES : draw_int(1, KN_LANES);
     int64_t m = draw_int(1, KN_TILE_ROWS);
     expect_tile(draw_product((Plan){m, n, 2 * draw_size(), .c = BY_ROWS}));
