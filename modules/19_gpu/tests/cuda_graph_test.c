@@ -1,5 +1,6 @@
 #include "attention.h"
 #include "cuda_cases.h"
+#include "option.h"
 
 static const char memory[64];
 
@@ -171,6 +172,9 @@ static KnTensor *losses_of(KnTensor *ids, bool graphed) {
 }
 
 SEEDED(capture, "training on replays has the losses of plain training") {
+    // Under racecheck a case takes nearly 3 s, and all of them would pass for a hang.
+    if (kn_option("CUDA_TOOL", NULL) && case_number() >= 10)
+        return;
     use_device(KN_CUDA);
     int64_t batch = draw_size(), length = draw_size();
     KnTensor *ids = draw_tensor(.shape = KN_SHAPE(batch, length), .dtype = KN_INT64, .high = 6);
