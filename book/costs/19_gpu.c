@@ -189,6 +189,12 @@ static void measure_products(void) {
     }
 }
 
+static void run_with_gelu(const void *job) {
+    const Product *p = job;
+    KnCudaProduct product = kn_cuda_product(p->out, p->a, p->b, false);
+    kn_gemm_then(&product.first, (KnEpilogue){KN_THEN_GELU, kn_data(p->out)});
+}
+
 static void measure_hopper(void) {
     static const Sizes products[] = {
         {"gpt-baby's MLP, up", 16384, 1536, 384, false, true, KN_BFLOAT16, KN_BFLOAT16},
@@ -199,6 +205,9 @@ static void measure_hopper(void) {
     print_heading("wgmma");
     for (const Sizes *s = products; s < products + sizeof products / sizeof *products; s++)
         measure_product(*s, NULL);
+    Product first = yardstick_for(products[0]);
+    printf("the first, with a GELU as its epilogue: %.1f µs\n",
+           1e6 * seconds_for(run_with_gelu, &first));
 }
 
 typedef struct {
@@ -250,6 +259,7 @@ static void measure_attention(Attention a) {
 }
 
 static void measure_real_sizes(void) {
+    KnScope scope = kn_scope_open();
     bool hopper = with_tensor_cores() && kn_cuda_capability() == 90;
     measure_products();
     if (hopper)
@@ -262,6 +272,7 @@ static void measure_real_sizes(void) {
             (Attention){"mma.sync", .batch = 16, .queries = 1024, KN_BFLOAT16, .gaps = true});
     if (hopper)
         measure_attention((Attention){"wgmma", .batch = 16, .queries = 1024, KN_BFLOAT16});
+    kn_scope_close(scope);
 }
 
 static json_t *recorded_ladder(void) {
