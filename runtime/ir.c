@@ -79,17 +79,38 @@ bool kn_ir_is_slow(const KnInstruction *instruction) {
     }
 }
 
+static bool is_in_plain_loop(const KnInstruction *instruction) {
+    return kn_ir_is_elementwise(instruction) && instruction->frame.ndim == 0;
+}
+
 bool kn_ir_same_loop(const KnIr *ir, int a, int b) {
     const KnInstruction *x = &ir->at[a], *y = &ir->at[b];
-    return x->stage == y->stage && kn_ir_is_elementwise(x) && kn_ir_is_elementwise(y) &&
+    return x->stage == y->stage && is_in_plain_loop(x) && is_in_plain_loop(y) &&
            kn_shape_equal(x->shape, y->shape);
 }
 
-bool kn_ir_starts_loop(const KnIr *ir, int value) {
+bool kn_ir_same_row_loop(const KnIr *ir, int a, int b) {
+    const KnInstruction *x = &ir->at[a], *y = &ir->at[b];
+    return x->stage == y->stage && x->frame.ndim > 0 && kn_shape_equal(x->frame, y->frame);
+}
+
+static bool run_together(const KnIr *ir, int a, int b) {
+    return kn_ir_same_loop(ir, a, b) || kn_ir_same_row_loop(ir, a, b);
+}
+
+static bool comes_first(const KnIr *ir, int value) {
     for (int earlier = value - 1; earlier >= 0; earlier--)
-        if (kn_ir_same_loop(ir, earlier, value))
+        if (run_together(ir, earlier, value))
             return false;
-    return kn_ir_is_elementwise(&ir->at[value]);
+    return true;
+}
+
+bool kn_ir_starts_loop(const KnIr *ir, int value) {
+    return is_in_plain_loop(&ir->at[value]) && comes_first(ir, value);
+}
+
+bool kn_ir_starts_row_loop(const KnIr *ir, int value) {
+    return ir->at[value].frame.ndim > 0 && comes_first(ir, value);
 }
 
 // Each row is in the order of its kernel's enum.
@@ -134,6 +155,15 @@ static void append_operands(KnString *text, const KnInstruction *instruction) {
     }
 }
 
+static void append_schedule(KnString *text, const KnInstruction *instruction) {
+    kn_append(text, "  stage %d", instruction->stage);
+    if (instruction->frame.ndim > 0)
+        kn_append(text, ", rows of %s", kn_shape_text(instruction->frame).text);
+    if (instruction->in_arena)
+        kn_append(text, ", at byte %lld", (long long)instruction->place);
+    kn_append(text, "%s\n", instruction->stored ? "" : ", not stored");
+}
+
 KnString *kn_ir_text(const KnIr *ir) {
     enum { WIDTH = 28 };
     KnString *text = kn_string_new();
@@ -143,10 +173,10 @@ KnString *kn_ir_text(const KnIr *ir) {
         kn_append(text, "v%d = %s", v, kn_ir_name(instruction));
         append_operands(text, instruction);
         int used = (int)(text->length - start);
-        kn_append(text, "%*s %s%s  stage %d%s\n", used < WIDTH ? WIDTH - used : 0, "",
+        kn_append(text, "%*s %s%s", used < WIDTH ? WIDTH - used : 0, "",
                   instruction->dtype == KN_BOOL ? "bool " : "",
-                  kn_shape_text(instruction->shape).text, instruction->stage,
-                  instruction->stored ? "" : ", not stored");
+                  kn_shape_text(instruction->shape).text);
+        append_schedule(text, instruction);
     }
     kn_append(text, "return");
     for (int i = 0; i < ir->n_outputs; i++)
@@ -176,7 +206,7 @@ void kn_ir_launch(const KnIr *ir, int first, KnLoop *loop, KnTensor *const *valu
     Operands operands = {values, .arguments = kn_scope_alloc(ir->count * sizeof(KnArgument)),
                          .data = kn_scope_alloc(ir->count * sizeof(void *))};
     for (int v = first; v < ir->count; v++) {
-        if (!kn_ir_same_loop(ir, first, v))
+        if (!run_together(ir, first, v))
             continue;
         for (int k = 0; k < ir->at[v].n_args; k++)
             add_operand(&operands, ir->at[v].args[k], false);

@@ -58,6 +58,11 @@ typedef struct {
     // The schedule. Stages run in increasing order, from 0.
     int stage;
     bool stored; ///< the value gets a tensor; otherwise it exists only inside loops
+
+    // The stretch exercises' part of the schedule, which the core leaves at 0.
+    KnShape frame; ///< unless KN_SCALAR, the value is in a row loop over this shape (rows.h)
+    bool in_arena; ///< its tensor starts `place` bytes into the arena (buffers.h)
+    int64_t place;
 } KnInstruction;
 
 enum {
@@ -72,6 +77,7 @@ typedef struct {
     KnInstruction *at;
     int n_outputs;
     int *outputs;
+    int64_t arena_bytes;
 } KnIr;
 
 KnIr *kn_ir_new(void);
@@ -91,11 +97,16 @@ bool kn_ir_is_elementwise(const KnInstruction *instruction);
 /// waits for the one before.
 bool kn_ir_is_slow(const KnInstruction *instruction);
 
-/// Whether one loop computes both values: they are elementwise, with the same stage and shape.
+/// Whether one loop computes both values: they are elementwise, with the same stage and shape, and
+/// have no frame.
 bool kn_ir_same_loop(const KnIr *ir, int a, int b);
 
 /// Whether the value is the first of its loop. A loop is known by that value's number.
 bool kn_ir_starts_loop(const KnIr *ir, int value);
+
+/// The same two questions for a row loop, whose values are those with one stage and one frame.
+bool kn_ir_same_row_loop(const KnIr *ir, int a, int b);
+bool kn_ir_starts_row_loop(const KnIr *ir, int value);
 
 /// "matmul", "exp", "gelu_backward".
 const char *kn_ir_name(const KnInstruction *instruction);
@@ -107,6 +118,8 @@ KnString *kn_ir_text(const KnIr *ir);
 ///
 ///     float from_bits(unsigned bits)   the float with these bits
 ///     float op_NAME(float, ...)        one element of each elementwise instruction
+///     int to_rank(float x)             an int that sorts as x does, with NaN above everything
+///     float from_rank(int rank)        and back
 ///
 /// NAME is kn_ir_name's. The parameters are the instruction's args and then, for every KN_IR_MAP,
 /// its scalar. A bool is 0 or 1. All but a pow with an unusual exponent can be vectorised.
@@ -116,6 +129,7 @@ void kn_ir_prelude(KnString *code);
 /// the loop loads or stores.
 typedef void KnLoop(void *const *data);
 
-/// Runs the loop that starts at `first`, as a launch of a kernel called "fused". values[v] is the
-/// tensor of value v, or NULL if it has none; those that the loop stores are allocated already.
+/// Runs the loop or row loop that starts at `first`, as a launch of a kernel called "fused".
+/// values[v] is the tensor of value v, or NULL if it has none; those that the loop stores are
+/// allocated already.
 void kn_ir_launch(const KnIr *ir, int first, KnLoop *loop, KnTensor *const *values);

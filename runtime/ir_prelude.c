@@ -11,6 +11,13 @@ static const char *const lines[] = {
     "#endif",
     "typedef union { unsigned bits; float value; } Word;",
     "OP from_bits(unsigned bits) { return (Word){.bits = bits}.value; }",
+    // A compiler vectorises a maximum of integers, though not one of floats that keeps a NaN. The
+    // subtraction takes -inf to the least int, and so wraps the NaNs below it round to the top.
+    "static inline unsigned turned(unsigned bits) { return bits ^ (0 - (bits >> 31)) >> 1; }",
+    "static inline int to_rank(float x) {",
+    "    return (int)(turned((Word){.value = x}.bits) - 0x7fffff);",
+    "}",
+    "OP from_rank(int rank) { return from_bits(turned((unsigned)rank + 0x7fffff)); }",
     // exp(x) = 2^n exp(r), with |r| < 0.35. Adding 1.5 * 2^23 rounds, and leaves n in the low bits.
     "OP shift(float x) { return FMA(x, 1.44269504f, 12582912.f); }",
     "OP exp_of_rest(float x) {",

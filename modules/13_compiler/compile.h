@@ -12,6 +12,11 @@ typedef struct {
     void *context;
     KnDict *programs; ///< retained: each KnProgram made so far, under a key of your choosing
     FILE *log;        ///< NULL, until the caller sets it: where kn_optimize is to print
+
+    // The pipeline's steps, which the caller may replace before the first call.
+    void (*optimize)(KnIr *ir, FILE *log); ///< kn_optimize at first
+    KnProgram *(*build)(KnIr *ir);         ///< kn_build
+    void (*run)(const KnProgram *program, KnTensors inputs, KnTensor **outputs); ///< kn_run_program
 } KnCompiled;
 
 // Exercise: compile
@@ -33,7 +38,7 @@ KnCompiled *kn_compile(KnFunction *f, void *context);
 ///
 /// It traces, optimises and builds unless an earlier call had the same number of inputs, each with
 /// the same dtype, shape, strides, device and kn_needs_grad, and recording on or off alike. Offsets
-/// and elements make no difference.
+/// and elements make no difference. It optimises, builds and runs through the steps in `compiled`.
 ///
 /// Fails as kn_trace and kn_build do, if there are no inputs, if one is NULL, or if they are not
 /// all on one device.
@@ -44,7 +49,8 @@ KnTensor *kn_call(KnCompiled *compiled, KnTensors inputs);
 /// kn_call's rule. If f's result would require a gradient, kn_call records one node, which keeps
 /// `compiled` alive and saves the inputs and nothing else.
 ///
-/// The rule runs the program of kn_trace_backward, which is optimised and cached as the forward one
-/// is, the gradient's strides being part of its key. An input that f gives no gradient gets none.
-/// Only the gradients that are awaited are traced, and recording is off again afterwards.
+/// The rule runs the program of kn_trace_backward, which goes through the same steps and cache as
+/// the forward one, the gradient's strides being part of its key. An input that f gives no gradient
+/// gets none. Only the gradients that are awaited are traced, and recording is off again
+/// afterwards.
 void kn_call_backward(const KnNode *node, KnTensor *grad, KnTensor **grads);

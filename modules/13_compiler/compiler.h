@@ -14,3 +14,11 @@
 #include "codegen.h"
 
 #include "compile.h"
+
+#include "buffers.h"
+
+#include "rows.h"
+
+#include "row_code.h"
+
+#include "fused.h"

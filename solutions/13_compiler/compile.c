@@ -34,6 +34,9 @@ KnCompiled *kn_compile(KnFunction *f, void *context) {
     compiled->f = f;
     compiled->context = context;
     compiled->programs = kn_retain(kn_dict_new());
+    compiled->optimize = kn_optimize;
+    compiled->build = kn_build;
+    compiled->run = kn_run_program;
     return kn_scope_return(scope, compiled);
 }
 
@@ -58,8 +61,8 @@ static KnProgram *program_for(KnCompiled *compiled, KnTensors inputs, bool backw
     bool differentiable = false;
     KnIr *ir = backward ? kn_trace_backward(compiled->f, inputs, compiled->context)
                         : kn_trace(compiled->f, inputs, compiled->context, &differentiable);
-    kn_optimize(ir, compiled->log);
-    program = kn_build(ir);
+    compiled->optimize(ir, compiled->log);
+    program = compiled->build(ir);
     program->differentiable = differentiable;
     kn_dict_set(compiled->programs, key, program);
     return program;
@@ -80,7 +83,7 @@ KnTensor *kn_call(KnCompiled *compiled, KnTensors inputs) {
     KnScope scope = kn_scope_open();
     const KnProgram *program = program_for(compiled, inputs, false);
     KnTensor *result;
-    kn_run_program(program, inputs, &result);
+    compiled->run(program, inputs, &result);
     result = kn_alias(result); // it may be an input, which must not get a node
     if (program->differentiable)
         kn_record(result, (KnRecord){"compiled", kn_call_backward, .inputs = inputs,
@@ -96,8 +99,9 @@ void kn_call_backward(const KnNode *node, KnTensor *grad, KnTensor **grads) {
     }
     tensors[node->n_inputs] = kn_detach(grad);
     KnTensors inputs = {node->n_inputs + 1, tensors};
+    KnCompiled *compiled = node->context;
     kn_set_grad_enabled(true);
-    const KnProgram *program = program_for(node->context, inputs, true);
+    const KnProgram *program = program_for(compiled, inputs, true);
     kn_set_grad_enabled(false);
-    kn_run_program(program, inputs, grads);
+    compiled->run(program, inputs, grads);
 }

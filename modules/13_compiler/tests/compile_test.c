@@ -1,55 +1,12 @@
 // A real compilation takes tens of milliseconds. So a test puts many loops in one program, and
 // where it varies the program it uses matrix products and views, which need no loop.
-#include "programs.h"
-
-static void *build_loops(const KnIr *ir) {
-    use_scratch_cache();
-    KnString *code = kn_string_new(), *again = kn_string_new();
-    kn_ir_prelude(code);
-    kn_ir_prelude(again);
-    kn_generate_c(code, ir);
-    kn_generate_c(again, ir);
-    expect(strcmp(code->text, again->text) == 0, "the same program gave two different texts");
-    KnError error;
-    void *library = kn_jit_load(code->text, &error);
-    expect(library, "the generated C does not build: %s", error.message);
-    return library;
-}
-
-// Runs one loop on right operands, with its results spoilt beforehand. Constants have no memory.
-static void expect_loop(const Program *p, void *library, int first, KnTensor *const *want) {
-    const KnIr *ir = p->ir;
-    KnLoop *loop = (KnLoop *)kn_jit_function(library, kn_scope_format("loop_%d", first));
-    expect(loop, "the generated C has no function loop_%d", first);
-    KnTensor **values = kn_scope_alloc(ir->count * sizeof *values);
-    for (int v = 0; v < ir->count; v++) {
-        if (!ir->at[v].stored || ir->at[v].kind == KN_IR_CONSTANT)
-            continue;
-        values[v] = kn_ir_same_loop(ir, first, v)
-                        ? writable(filled(want[v]->shape, want[v]->dtype, 1234))
-                        : want[v];
-    }
-    kn_ir_launch(ir, first, loop, values);
-    for (int v = first; v < ir->count; v++) {
-        if (!values[v] || values[v] == want[v])
-            continue;
-        const char *what = kn_scope_format("v%d (%s)", v, kn_ir_name(&ir->at[v]));
-        check_tensor(SITE(what), values[v], want[v], CLOSE);
-        emit(what, values[v]);
-    }
-}
+#include "schedules.h"
 
 static void expect_loops(const Program *p) {
     kn_remove_dead(p->ir);
     kn_fuse(p->ir);
-    show_program("the program", p->ir);
-    void *library = build_loops(p->ir);
-    KnTensor **want = kn_scope_alloc(p->ir->count * sizeof *want);
-    for (int v = 0; v < p->ir->count; v++)
-        want[v] = tensor_for(p, v, want);
-    for (int v = 0; v < p->ir->count; v++)
-        if (kn_ir_starts_loop(p->ir, v))
-            expect_loop(p, library, v, want);
+    use_scratch_cache();
+    expect_library(p, build_code(p->ir, kn_generate_c), kn_ir_starts_loop);
 }
 
 EXAMPLE(generate, "a loop follows strides, and broadcasts") {
@@ -73,8 +30,8 @@ EXAMPLE(generate, "a loop over no elements writes nothing") {
     KnTensor *room = writable(filled(KN_SHAPE(2, 1), KN_FLOAT32, 7));
     int sum = map(p, KN_ADD_SCALAR, input(p, x), 1);
     show_program("with its result at the start of a storage of 7s", p->ir);
-    KnLoop *loop = (KnLoop *)kn_jit_function(build_loops(p->ir), "loop_1");
-    expect(loop, "the generated C has no function loop_1");
+    use_scratch_cache();
+    KnLoop *loop = loop_at(build_code(p->ir, kn_generate_c), 1);
     kn_ir_launch(p->ir, sum, loop, (KnTensor *[]){x, kn_raw_slice(room, 1, 0, 0, 1)});
     expect_tensor(room, floats(KN_SHAPE(2, 1), 7, 7));
 }
@@ -133,14 +90,6 @@ SEEDED(generate, "the loops of a large drawn program store what the kernels give
     expect_loops(p);
 }
 
-static Outputs outputs_of(const KnProgram *program, KnTensors inputs) {
-    Outputs outputs = {.count = program->ir->n_outputs};
-    for (int i = 0; i < outputs.count; i++)
-        outputs.at[i] = inputs.at[0];
-    kn_run_program(program, inputs, outputs.at);
-    return outputs;
-}
-
 EXAMPLE(run, "stages run in order, a loop is one launch, and only stored values get memory") {
     use_scratch_cache();
     Program *p = new_program();
@@ -154,7 +103,7 @@ EXAMPLE(run, "stages run in order, a loop is one launch, and only stored values 
     int64_t before = allocated_bytes();
     hint("list-order");
     count_launches();
-    KnTensor *result = outputs_of(program, inputs_of(p)).at[0];
+    KnTensor *result = outputs_of(kn_run_program, program, p).at[0];
     int launches = stop_counting();
     int64_t bytes = allocated_bytes() - before;
     expect_tensor(result, filled(KN_SHAPE(2500, 2), KN_FLOAT32, 2505));
@@ -186,7 +135,7 @@ EXAMPLE(run, "the last stage may be ir->count") {
     p->ir->at[square].stage = p->ir->count;
     show_program("the program", p->ir);
     hint("last-stage-skipped");
-    Outputs got = outputs_of(kn_build(p->ir), inputs_of(p));
+    Outputs got = outputs_of(kn_run_program, kn_build(p->ir), p);
     expect_outputs(got, (Outputs){1, {floats(KN_SHAPE(1, 1), 9)}});
 }
 
@@ -197,7 +146,7 @@ EXAMPLE(run, "the first value may be in the last stage") {
     kn_ir_output(p->ir, seven);
     p->ir->at[seven].stage = p->ir->count;
     show_program("the program", p->ir);
-    expect_outputs(outputs_of(kn_build(p->ir), inputs_of(p)), (Outputs){1, {scalar(7)}});
+    expect_outputs(outputs_of(kn_run_program, kn_build(p->ir), p), (Outputs){1, {scalar(7)}});
 }
 
 SEEDED(run, "a large drawn program gives what the interpreter gives") {
@@ -214,7 +163,7 @@ SEEDED(run, "a large drawn program gives what the interpreter gives") {
     kn_fuse(p->ir);
     show_program("the program", p->ir);
     int64_t earlier = kn_jit_builds();
-    Outputs got = outputs_of(kn_build(p->ir), inputs_of(p));
+    Outputs got = outputs_of(kn_run_program, kn_build(p->ir), p);
     int64_t compilations = kn_jit_builds() - earlier;
     expect_int(compilations, 1);
     expect_outputs(got, interpreted(p->ir, inputs_of(p)));
@@ -246,10 +195,7 @@ EXAMPLE(compile, "all four passes run, and the log has the IR and the C") {
     show_program("optimised", ir);
     expect_int(count_kind(ir, KN_IR_MAP), 1);
     expect_int(count_loops(ir), 1);
-    char *text = kn_scope_alloc(1 << 16);
-    rewind(log);
-    expect(fread(text, 1, (1 << 16) - 1, log) > 0, "nothing was printed to the log");
-    fclose(log);
+    const char *text = close_log(log);
     expect(strstr(text, traced), "the log lacks the program as it was traced");
     expect_each_pass_shown(text);
     expect(strstr(text, kn_ir_text(ir)->text), "the log lacks the fused program");
@@ -450,6 +396,38 @@ EXAMPLE(gradients,
     expect_bool(kn_is_grad_enabled(), false);
 }
 
+static int steps[3];
+
+static void counted_optimize(KnIr *ir, FILE *log) {
+    steps[0]++;
+    kn_optimize(ir, log);
+}
+
+static KnProgram *counted_build(KnIr *ir) {
+    steps[1]++;
+    return kn_build(ir);
+}
+
+static void counted_run(const KnProgram *program, KnTensors inputs, KnTensor **outputs) {
+    steps[2]++;
+    kn_run_program(program, inputs, outputs);
+}
+
+EXAMPLE(gradients, "both passes go through the steps that the caller has set") {
+    use_scratch_cache();
+    given("f(a, b) = matmul(a, b), with compiled->optimize, build and run replaced");
+    KnCompiled *compiled = kn_compile(product_of, NULL);
+    compiled->optimize = counted_optimize;
+    compiled->build = counted_build;
+    compiled->run = counted_run;
+    KnTensor *a = leaf(floats(KN_SHAPE(1, 1), 2)), *b = floats(KN_SHAPE(1, 1), 3);
+    hint("steps-bypassed");
+    backward_from(kn_call(compiled, KN_TENSORS(a, b)), b);
+    expect(steps[0] == 2 && steps[1] == 2 && steps[2] == 2,
+           "the three were called %d, %d and %d times, expected twice each", steps[0], steps[1],
+           steps[2]);
+}
+
 static KnTensor *twice_first(KnTensors in, void *context) {
     (void)context;
     return kn_expand(in.at[0], KN_SHAPE(2));
@@ -466,10 +444,6 @@ EXAMPLE(gradients, "a backward program is not taken for a forward one with one m
     hint("key-lacks-direction");
     KnTensor *result = kn_call(compiled, KN_TENSORS(x, mask, grad));
     expect_tensor(result, floats(KN_SHAPE(2), 3, 3));
-}
-
-static KnTensor *call(KnTensors in, void *compiled) {
-    return kn_call(compiled, in);
 }
 
 SEEDED(gradients, "the gradients match finite differences") {

@@ -1,14 +1,4 @@
-#include "programs.h"
-
-static void expect_same_after(void (*pass)(KnIr *), const Program *p) {
-    show_program("before", p->ir);
-    Outputs want = interpreted(p->ir, inputs_of(p));
-    pass(p->ir);
-    show_program("after", p->ir);
-    Outputs got = interpreted(p->ir, inputs_of(p));
-    expect_outputs(got, want);
-    emit_outputs(got);
-}
+#include "schedules.h"
 
 static const KnInstruction *output(const Program *p, int i) {
     return &p->ir->at[p->ir->outputs[i]];
@@ -176,48 +166,9 @@ SEEDED(dce, "the outputs stay, and depend on all that is left") {
         expect(needed[v], "no output depends on v%d", v);
 }
 
-static bool is_output(const KnIr *ir, int v) {
-    for (int i = 0; i < ir->n_outputs; i++)
-        if (ir->outputs[i] == v)
-            return true;
-    return false;
-}
-
-static bool reads(const KnInstruction *user, int v) {
-    for (int k = 0; k < user->n_args; k++)
-        if (user->args[k] == v)
-            return true;
-    return false;
-}
-
-static void expect_scheduled(const KnIr *ir, int v) {
-    const KnInstruction *value = &ir->at[v];
-    bool stored = value->kind == KN_IR_INPUT || is_output(ir, v);
-    int users = 0, last = v;
-    expect(value->stage >= 0 && value->stage <= ir->count, "v%d's stage is out of range", v);
-    hint("reads-too-early");
-    for (int u = v + 1; u < ir->count; u++) {
-        if (!reads(&ir->at[u], v))
-            continue;
-        expect(ir->at[u].stage > value->stage || kn_ir_same_loop(ir, u, v),
-               "v%d reads v%d, which is neither in its loop nor in an earlier stage", u, v);
-        stored |= value->kind == KN_IR_CONSTANT ? !kn_ir_is_elementwise(&ir->at[u])
-                                                : !kn_ir_same_loop(ir, u, v);
-        users++, last = u;
-    }
-    hint("stored-wrongly");
-    expect(value->stored == stored, "v%d should %sbe stored", v, stored ? "" : "not ");
-    hint("left-behind");
-    if (users == 1 && !is_output(ir, v) && kn_ir_is_elementwise(value) &&
-        kn_ir_is_elementwise(&ir->at[last]) && kn_shape_equal(value->shape, ir->at[last].shape))
-        expect(kn_ir_same_loop(ir, v, last), "v%d should be in the loop of its one user", v);
-    hint(NULL);
-}
-
 static void expect_fused(const Program *p) {
     expect_same_after(kn_fuse, p);
-    for (int v = 0; v < p->ir->count; v++)
-        expect_scheduled(p->ir, v);
+    expect_schedule(p->ir, NULL);
 }
 
 EXAMPLE(fuse, "a chain is one loop, which broadcasts its inputs and stores only its end") {

@@ -68,7 +68,32 @@ int row(Program *p, int matrix, int64_t index) {
 
 int column_sums(Program *p, int matrix) {
     KnShape shape = KN_SHAPE(1, p->ir->at[matrix].shape.size[1]);
-    return kn_ir_add(p->ir, (KnInstruction){KN_IR_REDUCE, KN_SUM, 1, {matrix}, .shape = shape});
+    return reduce(p, KN_SUM, matrix, shape);
+}
+
+int reduce(Program *p, KnReduceOp op, int x, KnShape shape) {
+    return kn_ir_add(p->ir, (KnInstruction){KN_IR_REDUCE, op, 1, {x}, .shape = shape});
+}
+
+int by_row(Program *p, KnReduceOp op, int x) {
+    KnShape shape = p->ir->at[x].shape;
+    shape.size[shape.ndim - 1] = 1;
+    return reduce(p, op, x, shape);
+}
+
+int by_column(Program *p, int x) {
+    KnShape shape = p->ir->at[x].shape;
+    for (int d = 0; d < shape.ndim - 1; d++)
+        shape.size[d] = 1;
+    return reduce(p, KN_SUM, x, shape);
+}
+
+int expanded(Program *p, int x, KnShape shape) {
+    KnInstruction base = p->ir->at[x], view = {KN_IR_VIEW, 0, 1, {x}, .shape = shape};
+    for (int d = 0; d < base.shape.ndim; d++)
+        if (base.shape.size[d] > 1)
+            view.strides[d + shape.ndim - base.shape.ndim] = base.strides[d];
+    return kn_ir_add(p->ir, view);
 }
 
 int product(Program *p, int a, int b) {
@@ -117,6 +142,47 @@ Program *draw_program(void) {
     Program *p = new_program();
     int64_t rows = draw_size(), columns = draw_size();
     draw_instructions(p, rows, columns, 1 + case_number() / 3);
+    return p;
+}
+
+static int draw_row_step(Program *p, int a, int b, KnShape frame) {
+    bool is_wide = kn_shape_equal(p->ir->at[a].shape, frame);
+    switch (draw_int(0, is_wide ? 8 : 4)) {
+    case 0: return map(p, KN_ADD_SCALAR, a, 0.25f);
+    case 1: return zip(p, KN_SUB, a, b);
+    case 2: return activation(p, KN_TANH, zip(p, KN_MUL, b, a));
+    case 3: return where(p, compare(p, KN_LT, a, b), a, b);
+    case 4: return zip(p, KN_MAXIMUM, expanded(p, b, frame), a);
+    case 5: return by_row(p, KN_MAX, a);
+    case 6: return map(p, KN_MUL_SCALAR, by_column(p, a), 0.125f);
+    default: return map(p, KN_MUL_SCALAR, by_row(p, KN_SUM, a), 0.125f);
+    }
+}
+
+void draw_row_instructions(Program *p, KnShape frame, int count) {
+    KnShape narrow = frame;
+    narrow.size[frame.ndim - 1] = 1;
+    const KnShape shapes[] = {KN_SHAPE(frame.size[frame.ndim - 1]), narrow, frame};
+    int *values = kn_scope_alloc((count + 4) * sizeof *values), n = 0;
+    values[n++] = constant(p, KN_SCALAR, 0.5f);
+    for (int i = 0; i < 3; i++)
+        values[n++] = input(p, draw_tensor(.shape = shapes[i], .low = -1, .high = 1));
+    for (; n < count + 4; n++) {
+        int b = values[draw_int(0, n - 1)];
+        values[n] = draw_row_step(p, values[draw_int(n > 5 ? n - 3 : 3, n - 1)], b, frame);
+    }
+    int last = zip(p, KN_ADD, values[n - 1], values[3]);
+    kn_ir_output(p->ir, zip(p, KN_SUB, values[n - 2], by_row(p, KN_MAX, last)));
+    kn_ir_output(p->ir, KN_IR_NONE);
+    kn_ir_output(p->ir, by_column(p, last));
+    kn_ir_output(p->ir, values[draw_int(0, n - 1)]);
+    kn_remove_dead(p->ir);
+}
+
+Program *draw_row_program(void) {
+    Program *p = new_program();
+    KnShape frame = draw_shape(1, 3);
+    draw_row_instructions(p, frame, 2 + case_number() / 2);
     return p;
 }
 

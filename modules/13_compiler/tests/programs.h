@@ -29,10 +29,18 @@ int transposed(Program *p, int matrix);
 int row(Program *p, int matrix, int64_t index);
 int column_sums(Program *p, int matrix);
 int product(Program *p, int a, int b);
+int reduce(Program *p, KnReduceOp op, int x, KnShape shape);
+int by_row(Program *p, KnReduceOp op, int x); ///< over the last dimension
+int by_column(Program *p, int x);             ///< a sum over all the others
+int expanded(Program *p, int x, KnShape shape);
 
 /// Appends inputs, `count` steps of arithmetic with repeats, constants and dead ends, and outputs.
 void draw_instructions(Program *p, int64_t rows, int64_t columns, int count);
 Program *draw_program(void);
+
+/// Likewise, with reductions of the rows and columns of `frame`, and no dead instructions.
+void draw_row_instructions(Program *p, KnShape frame, int count);
+Program *draw_row_program(void);
 
 /// Adds the program's text to what a failure shows.
 void show_program(const char *title, const KnIr *ir);
