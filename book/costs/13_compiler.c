@@ -3,6 +3,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "13_compiler_stretch.h"
 #include "compiler.h"
 #include "costs.h"
 
@@ -85,5 +86,7 @@ int main(void) {
     grow("compiled, first time", call, compiled);
     grow("compiled, again", call, compiled);
     grow("from the cache folder", call, kn_compile(curves, NULL));
+    if (kn_option_number("STRETCH", 0, 0, 1))
+        measure_stretch();
     remove_folder(cache);
 }
