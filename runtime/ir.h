@@ -60,7 +60,7 @@ typedef struct {
     bool stored; ///< the value gets a tensor; otherwise it exists only inside loops
 
     // The stretch exercises' part of the schedule, which the core leaves at 0.
-    KnShape frame; ///< unless KN_SCALAR, the value is in a row loop over this shape (rows.h)
+    KnShape frame; ///< unless KN_SCALAR, the value is in a row loop over this shape (row_loops.h)
     bool in_arena; ///< its tensor starts `place` bytes into the arena (buffers.h)
     int64_t place;
 } KnInstruction;

@@ -6,6 +6,7 @@
 #include "13_compiler_stretch.h"
 #include "compiler.h"
 #include "costs.h"
+#include "option.h"
 
 static KnTensor *arithmetic(KnTensors in, void *context) {
     (void)context;

@@ -49,7 +49,7 @@ void kn_plan_buffers(KnIr *ir);
 ///   - Each call makes one storage of arena_bytes on the inputs' device. A value that is in the
 ///     arena is a row-major tensor at its place there, and no other memory is made for it.
 ///   - A value that has a frame is left to its loop, as an elementwise one is, even if it is a
-///     reduction. kn_fuse_rows (rows.h) makes such values.
+///     reduction. kn_fuse_rows (row_loops.h) makes such values.
 ///
 /// A program that has not been planned runs too, since none of its values is in the arena.
 void kn_run_planned(const KnProgram *program, KnTensors inputs, KnTensor **outputs);

@@ -17,7 +17,7 @@
 
 #include "buffers.h"
 
-#include "rows.h"
+#include "row_loops.h"
 
 #include "row_code.h"
 

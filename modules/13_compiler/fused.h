@@ -21,8 +21,8 @@ KnProgram *kn_build_fused(KnIr *ir);
 /// kn_compile, with these two and kn_run_planned as its steps.
 ///
 /// Take a softmax, a layer norm or an RMS norm that is written from elementwise ops and reductions
-/// of the last dimension with `keepdim`, on an x of two rows or more, within the limits of rows.h.
-/// Let x, and any weight and bias, be inputs that it uses as they are. Its forward pass is then one
-/// launch, and its backward pass has one launch that touches a tensor of x's size. Each makes just
-/// one tensor of that size.
+/// of the last dimension with `keepdim`, on an x of two rows or more, within the limits of
+/// row_loops.h. Let x, and any weight and bias, be inputs that it uses as they are. Its forward
+/// pass is then one launch, and its backward pass has one launch that touches a tensor of x's size.
+/// Each makes just one tensor of that size.
 KnCompiled *kn_compile_fused(KnFunction *f, void *context);

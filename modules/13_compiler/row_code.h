@@ -1,9 +1,9 @@
-/// Stretch: the C for row loops (rows.h). A row loop goes along each row several times, since what
-/// reads a reduction must wait until the whole row has gone into it. Each time is a *pass*.
+/// Stretch: the C for row loops (row_loops.h). A row loop goes along each row several times, since
+/// what reads a reduction must wait until the whole row has gone into it. Each time is a *pass*.
 #pragma once
 
 #include "codegen.h"
-#include "rows.h"
+#include "row_loops.h"
 
 // Exercise: row_passes
 

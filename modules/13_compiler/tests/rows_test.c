@@ -113,22 +113,22 @@ EXAMPLE(frames, "a column sum has no frame if the rows wait for it") {
 
 EXAMPLE(frames, "other reductions, and rows that are too short or too long, have none") {
     const struct {
-        KnReduceOp op;
         KnShape from, to;
+        KnReduceOp op;
         bool fits;
     } cases[] = {
-        {KN_MAX, KN_SHAPE(2), KN_SHAPE(1), true},
-        {KN_SUM, KN_SHAPE(2, KN_LONGEST_ROW), KN_SHAPE(2, 1), true},
-        {KN_SUM, KN_SHAPE(2, KN_LONGEST_ROW + 1), KN_SHAPE(2, 1), false},
-        {KN_SUM, KN_SHAPE(2, 1), KN_SHAPE(2, 1), false},
-        {KN_SUM, KN_SHAPE(0, 3), KN_SHAPE(0, 1), false},
-        {KN_SUM, KN_SHAPE(3, 0), KN_SHAPE(3, 1), false},
-        {KN_SUM, KN_SCALAR, KN_SCALAR, false},
-        {KN_SUM, KN_SHAPE(2, 3), KN_SHAPE(1, 1), false},
-        {KN_SUM, KN_SHAPE(3, 3, 3), KN_SHAPE(3, 1, 1), false},
-        {KN_SUM, KN_SHAPE(2, 2, 3), KN_SHAPE(2, 1, 3), false},
-        {KN_SUM, KN_SHAPE(1, 3), KN_SHAPE(1, 3), false},
-        {KN_MAX, KN_SHAPE(2, 3), KN_SHAPE(1, 3), false},
+        {KN_SHAPE(2), KN_SHAPE(1), KN_MAX, true},
+        {KN_SHAPE(2, KN_LONGEST_ROW), KN_SHAPE(2, 1), KN_SUM, true},
+        {KN_SHAPE(2, KN_LONGEST_ROW + 1), KN_SHAPE(2, 1), KN_SUM, false},
+        {KN_SHAPE(2, 1), KN_SHAPE(2, 1), KN_SUM, false},
+        {KN_SHAPE(0, 3), KN_SHAPE(0, 1), KN_SUM, false},
+        {KN_SHAPE(3, 0), KN_SHAPE(3, 1), KN_SUM, false},
+        {KN_SCALAR, KN_SCALAR, KN_SUM, false},
+        {KN_SHAPE(2, 3), KN_SHAPE(1, 1), KN_SUM, false},
+        {KN_SHAPE(3, 3, 3), KN_SHAPE(3, 1, 1), KN_SUM, false},
+        {KN_SHAPE(2, 2, 3), KN_SHAPE(2, 1, 3), KN_SUM, false},
+        {KN_SHAPE(1, 3), KN_SHAPE(1, 3), KN_SUM, false},
+        {KN_SHAPE(2, 3), KN_SHAPE(1, 3), KN_MAX, false},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         Program *p = new_program();

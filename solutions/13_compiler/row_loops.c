@@ -1,4 +1,4 @@
-#include "rows.h"
+#include "row_loops.h"
 
 static bool broadcasts_dim(const KnInstruction *view, const KnInstruction *x, int dim) {
     int own = dim - (view->shape.ndim - x->shape.ndim);

@@ -1,6 +1,6 @@
-// Yours to write. rows.h says what each function must do,
+// Yours to write. row_loops.h says what each function must do,
 // and `make check MODULE=13` grades them.
-#include "rows.h"
+#include "row_loops.h"
 
 // Exercise: broadcasts
 
