@@ -33,11 +33,15 @@ typedef struct {
 
 /// The character at the start of `text`, which is not empty. The valid ones are, in hexadecimal:
 ///
-///     00-7F                     ED           80-9F  80-BF
-///     C2-DF  80-BF              F0           90-BF  80-BF  80-BF
-///     E0     A0-BF  80-BF       F1-F3        80-BF  80-BF  80-BF
-///     E1-EC  80-BF  80-BF       F4           80-8F  80-BF  80-BF
+///     00-7F
+///     C2-DF  80-BF
+///     E0     A0-BF  80-BF
+///     E1-EC  80-BF  80-BF
+///     ED     80-9F  80-BF
 ///     EE-EF  80-BF  80-BF
+///     F0     90-BF  80-BF  80-BF
+///     F1-F3  80-BF  80-BF  80-BF
+///     F4     80-8F  80-BF  80-BF
 ///
 /// For any other, `size` counts the bytes that fit a row before one does not or the text ends. If
 /// even the first fits none, it is invalid with size 1.
