@@ -31,6 +31,7 @@ EXAMPLE(room, "a ring can go back by one more than its spare slots") {
     hint("ring-overrun");
     expect_int(kn_draft_room(session_on(probe_model(0, 8), (KnSessionOptions){0})), 1);
     expect_int(kn_draft_room(session_on(probe_model(0, 8), (KnSessionOptions){.spare = 3})), 4);
+    expect_int(kn_draft_room(session_on(probe_model(0, 1), (KnSessionOptions){.spare = 1})), 2);
 }
 
 EXAMPLE(room, "a cache with a state is refused") {
@@ -111,6 +112,7 @@ EXAMPLE(lookup, "the draft is what followed the match, as far as it is trusted")
     expect_text(copied(holding(64, "1234567812"), 9), "3456");
     expect_text(copied(holding(64, "1234123"), 9), "4123");
     expect_text(copied(holding(64, "1234"), 9), "");
+    expect_text(copied(holding(64, "123456000000000789123456"), KN_LONGEST_DRAFT), "00000000078");
     expect_text(copied(holding(4, "1234567812"), 3), "345");
 }
 

@@ -206,6 +206,16 @@ EXAMPLE(speculate, "a prompt is read with no draft, and no draft runs past the l
     expect_int(drafter.record.passes, 3);
 }
 
+EXAMPLE(speculate, "drafts go on after a full context has dropped tokens") {
+    KnSession *session = probing(8);
+    feed(session, "12345678");
+    feed(session, "9");
+    KnDrafter drafter = reciting(&(Script){.text = "1234567890123"});
+    kn_speculate(session, at_most(4), &drafter);
+    expect_text(tokens_seen(session), ".....67890123");
+    expect_int(drafter.record.accepted, 2);
+}
+
 EXAMPLE(speculate, "the draft's length follows the record and the cost") {
     Script script = {.text = "1234567890123456789"};
     KnDrafter drafter = reciting(&script);
