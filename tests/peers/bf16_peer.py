@@ -20,7 +20,7 @@ def compare(rows: int, inputs: int, outputs: int) -> None:
     print(f"{rows} rows, {inputs} to {outputs}")
     x, weight = torch.randn(rows, inputs), torch.randn(outputs, inputs)
     exact = linear(x[0].double(), weight.double())
-    for precision in ("medium", "highest"):
+    for precision in ("highest", "medium"):
         torch.set_float32_matmul_precision(precision)
         measure(f"float32 tensors, {precision}", x, weight, exact)
     measure("bfloat16 tensors", x.bfloat16(), weight.bfloat16(), exact)
