@@ -16,9 +16,9 @@
 #include "formats/file.h"
 #include "options.h"
 #include "process.h"
+#include "span.h"
 
 #define CACHE "build/cache"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum { TOOL_CPU_SECONDS = 120, TOOL_WALL_SECONDS = 600, DAY = 24 * 60 * 60 };
 
@@ -173,7 +173,7 @@ static const char *stage(const Unit *unit, const char *appendix) {
     Strings name = {0};
     for (const char *c = unit->path; *c; c++)
         push(&name, kn_format(strchr("\"\\\n?", *c) ? "\\%03o" : "%c", *c));
-    const char *code = unit->code + (starts_with(unit->code, BYTE_ORDER_MARK) ? 3 : 0);
+    const char *code = unit->code + kn_byte_order_mark(kn_span(unit->code));
     return temporary_file(unit->language == CUDA ? ".cu" : ".c",
                           kn_format("#line 1 \"%s\"\n%s\n%s", join(name, ""), code, appendix));
 }

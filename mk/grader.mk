@@ -3,7 +3,7 @@
 GRADER := $(BUILD)/kindling
 GRADER_SOURCES := $(filter-out grader/support/%,$(wildcard grader/*.c grader/*/*.c)) \
 	runtime/display/terminal.c \
-	$(addprefix runtime/,clock.c dtype.c error.c heap.c memory.c object.c option.c process.c shape.c) \
+	$(addprefix runtime/,clock.c dtype.c error.c large_blocks.c memory.c object.c option.c process.c shape.c) \
 	$(addprefix runtime/formats/,array.c file.c recognise.c source.c text_file.c)
 GRADER_OBJECTS := $(GRADER_SOURCES:%.c=$(BUILD)/grader/%.o)
 

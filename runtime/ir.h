@@ -14,16 +14,7 @@
 #include "launch.h"
 #include "object.h"
 #include "shape.h"
-
-/// A string that grows: a counted object.
-typedef struct {
-    KnObject object;
-    char *text;
-    size_t length, capacity;
-} KnString;
-
-KnString *kn_string_new(void);
-KN_PRINTF(2) void kn_append(KnString *text, const char *format, ...);
+#include "string_builder.h"
 
 /// From KN_IR_MATMUL on, an instruction is the kernel of that name: `variant` is the kernel's enum,
 /// if it has one, and `args` are the tensors that it reads, in order.

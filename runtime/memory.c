@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "error.h"
-#include "heap.h"
+#include "large_blocks.h"
 #include "sanitizer.h"
 
 enum { ALIGNMENT = 64 };
@@ -93,7 +93,7 @@ static void give_small(Header *header, int class) {
 
 static void *take_block(size_t bytes) {
     Header *header =
-        bytes >= LARGE ? kn_heap_take(sizeof *header + bytes) : take_small(size_class(bytes));
+        bytes >= LARGE ? kn_large_take(sizeof *header + bytes) : take_small(size_class(bytes));
     if (!header)
         return NULL;
     header->bytes = bytes;
@@ -107,7 +107,7 @@ static size_t block_bytes(const void *block) {
 static void give_block(void *block) {
     Header *header = (Header *)block - 1;
     if (header->bytes >= LARGE)
-        kn_heap_give(header, sizeof *header + header->bytes);
+        kn_large_give(header, sizeof *header + header->bytes);
     else
         give_small(header, size_class(header->bytes));
 }

@@ -30,3 +30,8 @@ static inline bool kn_span_starts_with(KnByteSpan span, KnByteSpan start) {
 static inline bool kn_span_equal(KnByteSpan a, KnByteSpan b) {
     return a.size == b.size && kn_span_starts_with(a, b);
 }
+
+/// The size of the byte order mark that editors on Windows put before UTF-8 text: 3, or else 0.
+static inline int kn_byte_order_mark(KnByteSpan text) {
+    return kn_span_starts_with(text, kn_span("\xef\xbb\xbf")) ? 3 : 0;
+}

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "heap.h"
+#include "large_blocks.h"
 #include "models.h"
 
 static Models models;
@@ -10,13 +10,13 @@ static KnTokenizer *tokenizer;
 static KnSession *session;
 static void *input, *output;
 
-// In place of runtime/heap.c, whose regions of 512 MB a phone's browser would refuse.
-void *kn_heap_take(size_t bytes) {
+// In place of runtime/large_blocks.c, whose regions of 512 MB a phone's browser would refuse.
+void *kn_large_take(size_t bytes) {
     void *block = NULL;
     return posix_memalign(&block, 4096, bytes) == 0 ? block : NULL;
 }
 
-void kn_heap_give(void *block, size_t bytes) {
+void kn_large_give(void *block, size_t bytes) {
     (void)bytes;
     free(block);
 }

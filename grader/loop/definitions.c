@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#include "span.h"
+
 static bool is_word(char c) {
     return isalnum((unsigned char)c) || c == '_';
 }
@@ -15,8 +17,8 @@ static const char *past(const char *at, char closer) {
 
 static const char *skip_blanks(const char *at) {
     for (;;) {
-        if (isspace((unsigned char)*at) || starts_with(at, "\xef\xbb\xbf"))
-            at += isspace((unsigned char)*at) ? 1 : 3;
+        if (isspace((unsigned char)*at))
+            at++;
         else if (starts_with(at, "//"))
             at = past(at, '\n');
         else if (starts_with(at, "/*"))
@@ -73,7 +75,7 @@ static const char *read_declaration(const char *at, Definition *definition) {
 
 Definitions find_definitions(const char *code) {
     Definitions all = {0};
-    const char *above = code;
+    const char *above = code + kn_byte_order_mark(kn_span(code));
     for (const char *at; *(at = skip_blanks(above));) {
         Definition definition = {.name = "", .start = (size_t)(at - code)};
         const char *end = (*at == '#' ? read_directive : read_declaration)(at, &definition);

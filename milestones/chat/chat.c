@@ -9,8 +9,9 @@
 #include <unistd.h>
 
 #include "display/terminal.h"
-#include "ints.h"
 #include "drafter.h"
+#include "ints.h"
+#include "span.h"
 
 #define START "<|im_start|>"
 #define END "<|im_end|>"
@@ -133,7 +134,7 @@ static const char *read_line(void) {
     }
     if (next == EOF && size == 0)
         return NULL;
-    return strncmp(line, "\xef\xbb\xbf", 3) == 0 ? line + 3 : line;
+    return line + kn_byte_order_mark(kn_span(line));
 }
 
 static bool converse_once(const Chat *chat) {

@@ -42,7 +42,7 @@ void kn_array_swap_bytes(KnArray *array) {
     }
 }
 
-void kn_normalise_bools(void *bools, size_t count) {
+void kn_normalize_bools(void *bools, size_t count) {
     uint8_t *bytes = bools;
     for (size_t i = 0; i < count; i++)
         bytes[i] = bytes[i] != 0;

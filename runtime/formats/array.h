@@ -24,4 +24,4 @@ KnArray *kn_array_new(KnDType dtype, KnShape shape);
 void kn_array_swap_bytes(KnArray *array);
 
 /// Turns every byte that is not 0 into 1. A file may hold anything where it says bool.
-void kn_normalise_bools(void *bools, size_t count);
+void kn_normalize_bools(void *bools, size_t count);

@@ -5,6 +5,7 @@
 #include "csv_reader.h"
 #include "file.h"
 #include "memory.h"
+#include "span.h"
 
 enum { SAMPLE_BYTES = 1 << 18, SAMPLE_ROWS = 200 };
 
@@ -110,8 +111,7 @@ static bool starts_with(const char *text, size_t size, const char *prefix) {
 static void feed_lines(Splitter *splitter, struct csv_parser *parser, const char *text,
                        const char *end) {
     for (int line = 1; text < end && !splitter->fault; line++) {
-        if (starts_with(text, (size_t)(end - text), "\xef\xbb\xbf"))
-            text += 3; // a byte-order mark; files that were joined have several
+        text += kn_byte_order_mark((KnByteSpan){text, end - text}); // joined files have several
         if (!splitter->row.line)
             splitter->row.line = line;
         size_t size = line_size(text, end);

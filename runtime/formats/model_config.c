@@ -1,13 +1,12 @@
 #include "formats/model_config.h"
 
 #include <float.h>
-#include <fnmatch.h>
 #include <jansson.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "formats/file.h"
 #include "memory.h"
+#include "span.h"
 
 enum { CONFIG_LIMIT = 1 << 20 };
 
@@ -210,13 +209,12 @@ static bool read_model(Reader *reader, KnModelFolder *folder) {
     return reader->ok;
 }
 
-// Editors on Windows put a byte order mark in front.
 static json_t *parse(const char *path, KnError *error) {
     const KnArray *file = kn_read_file(path, CONFIG_LIMIT, error);
     if (!file)
         return NULL;
     const char *text = file->data;
-    size_t mark = strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    size_t mark = kn_byte_order_mark(kn_span(text));
     json_error_t problem;
     json_t *json = json_loadb(text + mark, file->bytes - mark, JSON_REJECT_DUPLICATES, &problem);
     if (!json)
@@ -232,49 +230,4 @@ bool kn_read_model_config(const char *path, KnModelFolder *folder, KnError *erro
     json_decref(json);
     kn_scope_close(scope);
     return ok;
-}
-
-static bool holds(const char *folder, const char *name) {
-    struct stat status;
-    return stat(kn_scope_format("%s/%s", folder, name), &status) == 0;
-}
-
-static bool check_form_of_weights(const char *path, KnError *error) {
-    if (holds(path, "model.safetensors"))
-        return true;
-    if (holds(path, "model.safetensors.index.json"))
-        return kn_file_error(error, path,
-                             "its weights are sharded (model.safetensors.index.json), and only "
-                             "a single model.safetensors is supported");
-    if (holds(path, "pytorch_model.bin"))
-        return kn_file_error(error, path,
-                             "its weights are a pickle (pytorch_model.bin), and only "
-                             "model.safetensors is supported");
-    return true;
-}
-
-bool kn_open_model_folder(const char *path, KnModelFolder *folder, KnError *error) {
-    if (!kn_read_model_config(kn_scope_format("%s/config.json", path), folder, error) ||
-        !check_form_of_weights(path, error))
-        return false;
-    folder->weights_path = kn_scope_format("%s/model.safetensors", path);
-    folder->weights = kn_safetensors_open(folder->weights_path, error);
-    return folder->weights != NULL;
-}
-
-const KnFileEntry *kn_find_weight(const KnModelFolder *folder, const char *name) {
-    const KnFileEntry *entry = kn_safetensors_find(folder->weights, name);
-    if (entry || folder->family != KN_GPT2)
-        return entry;
-    char *prefixed = kn_format("transformer.%s", name);
-    entry = kn_safetensors_find(folder->weights, prefixed);
-    kn_free(prefixed);
-    return entry;
-}
-
-bool kn_is_spare_weight(const KnModelFolder *folder, const KnFileEntry *entry) {
-    if (folder->family == KN_LLAMA)
-        return fnmatch("model.*rotary_emb.inv_freq", entry->name, 0) == 0;
-    return fnmatch("*h.*.attn.bias", entry->name, 0) == 0 ||
-           fnmatch("*h.*.attn.masked_bias", entry->name, 0) == 0;
 }

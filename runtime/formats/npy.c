@@ -235,7 +235,7 @@ static KnArray *read_data(const KnSource *source, const Header *header, KnError 
     if (header->big_endian)
         kn_array_swap_bytes(array);
     if (array->dtype == KN_BOOL)
-        kn_normalise_bools(array->data, array->bytes);
+        kn_normalize_bools(array->data, array->bytes);
     return array;
 }
 

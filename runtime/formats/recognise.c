@@ -6,6 +6,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "span.h"
+
 #define WEB_PAGE "a web page, probably an error from a failed download; download it again"
 #define PICKLE "a Python pickle (an old PyTorch checkpoint, or the Python version of a data set)"
 
@@ -40,8 +42,8 @@ static const struct {
 };
 
 static const char *recognise_text(const char *text, size_t size) {
-    if (size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0) // a byte order mark
-        text += 3, size -= 3;
+    int mark = kn_byte_order_mark((KnByteSpan){text, (int64_t)size});
+    text += mark, size -= mark;
     while (size > 0 && isspace((unsigned char)*text))
         text++, size--;
     for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) {

@@ -212,7 +212,7 @@ bool kn_safetensors_read(const KnSafetensors *file, const KnFileEntry *entry, vo
                         error))
         return false;
     if (entry->dtype == KN_BOOL)
-        kn_normalise_bools(buffer, entry->bytes);
+        kn_normalize_bools(buffer, entry->bytes);
     return true;
 }
 

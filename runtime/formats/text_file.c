@@ -31,7 +31,7 @@ static bool check_not_binary(const char *path, KnByteSpan text, KnError *error) 
 
 static void tidy(KnArray *file) {
     char *start = file->data, *to = start;
-    for (const char *from = start + (strncmp(start, "\xef\xbb\xbf", 3) == 0 ? 3 : 0); *from; from++)
+    for (const char *from = start + kn_byte_order_mark(kn_span(start)); *from; from++)
         if (*from != '\r')
             *to++ = *from;
         else if (from[1] != '\n')

@@ -281,8 +281,7 @@ static bool read_merges(const Reader *reader, char *room) {
 }
 
 static json_t *parse(const char *path, KnByteSpan text, KnError *error) {
-    if (kn_span_starts_with(text, kn_span("\xef\xbb\xbf")))
-        text = kn_span_after(text, 3);
+    text = kn_span_after(text, kn_byte_order_mark(text));
     if (text.size == 0) {
         kn_file_error(error, path, "is empty");
         return NULL;

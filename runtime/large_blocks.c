@@ -5,7 +5,7 @@
 // A block in use may still part two holes that are each too small. So where the system can, a
 // block that lacks memory gets the pages of idle holes, moved to its own addresses.
 #define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier): the C library's own switch, for mremap
-#include "heap.h"
+#include "large_blocks.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -234,7 +234,7 @@ static void *cut(size_t bytes) {
     return block;
 }
 
-void *kn_heap_take(size_t bytes) {
+void *kn_large_take(size_t bytes) {
     bytes = whole_pages(bytes);
     if (bytes > LARGEST)
         return new_region(bytes);
@@ -246,7 +246,7 @@ void *kn_heap_take(size_t bytes) {
     return block;
 }
 
-void kn_heap_give(void *block, size_t bytes) {
+void kn_large_give(void *block, size_t bytes) {
     bytes = whole_pages(bytes);
     if (bytes > LARGEST) {
         free(block);

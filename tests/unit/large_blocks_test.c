@@ -1,5 +1,5 @@
 #define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier): the C library's own switch, for mremap
-#include "heap.h"
+#include "large_blocks.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -12,20 +12,20 @@
 #define MB ((size_t)1 << 20)
 
 START_TEST(a_freed_block_serves_the_next_of_its_size) {
-    char *first = kn_heap_take(MB), *second = kn_heap_take(MB);
-    kn_heap_give(first, MB);
-    kn_heap_give(second, MB);
-    ck_assert_ptr_eq(kn_heap_take(MB), second);
-    ck_assert_ptr_eq(kn_heap_take(MB), first);
+    char *first = kn_large_take(MB), *second = kn_large_take(MB);
+    kn_large_give(first, MB);
+    kn_large_give(second, MB);
+    ck_assert_ptr_eq(kn_large_take(MB), second);
+    ck_assert_ptr_eq(kn_large_take(MB), first);
 }
 
 START_TEST(neighbours_join_to_serve_another_size) {
     char *blocks[3];
     for (int i = 0; i < 3; i++)
-        blocks[i] = kn_heap_take(8 * MB);
+        blocks[i] = kn_large_take(8 * MB);
     for (int i = 0; i < 3; i++)
-        kn_heap_give(blocks[2 * i % 3], 8 * MB);
-    ck_assert_ptr_eq(kn_heap_take(30 * MB), blocks[0]);
+        kn_large_give(blocks[2 * i % 3], 8 * MB);
+    ck_assert_ptr_eq(kn_large_take(30 * MB), blocks[0]);
 }
 
 static bool can_move_pages(void) {
@@ -41,18 +41,18 @@ static bool can_move_pages(void) {
 START_TEST(a_block_that_fits_no_hole_takes_their_memory) {
     char *large[3], *small[3];
     for (int i = 0; i < 3; i++) {
-        large[i] = memset(kn_heap_take(40 * MB), 1, 40 * MB);
-        small[i] = memset(kn_heap_take(MB), 2, MB);
+        large[i] = memset(kn_large_take(40 * MB), 1, 40 * MB);
+        small[i] = memset(kn_large_take(MB), 2, MB);
     }
     for (int i = 0; i < 3; i++)
-        kn_heap_give(large[i], 40 * MB);
+        kn_large_give(large[i], 40 * MB);
     int64_t before = kn_peak_resident_bytes();
-    memset(kn_heap_take(100 * MB), 3, 100 * MB);
+    memset(kn_large_take(100 * MB), 3, 100 * MB);
     if (can_move_pages())
         ck_assert_int_lt(kn_peak_resident_bytes() - before, 50 * MB);
     for (size_t i = 0; i < 3 * MB; i += 4096)
         ck_assert_int_eq(small[i / MB][i % MB], 2);
-    memset(kn_heap_take(40 * MB), 4, 40 * MB); // a hole without its pages still serves
+    memset(kn_large_take(40 * MB), 4, 40 * MB); // a hole without its pages still serves
 }
 
 typedef struct {
@@ -74,10 +74,10 @@ START_TEST(blocks_in_use_never_overlap) {
         Block *block = &blocks[state >> 28];
         if (block->start) {
             ck_assert_int_eq(block->start[0] + block->start[block->bytes - 1], 3);
-            kn_heap_give(block->start, block->bytes);
+            kn_large_give(block->start, block->bytes);
         }
         block->bytes = 2 + (state % 300 * MB >> (state >> 20) % 4);
-        block->start = kn_heap_take(block->bytes);
+        block->start = kn_large_take(block->bytes);
         ck_assert_uint_eq((uintptr_t)block->start % 4096, 0);
         block->start[0] = 1;
         block->start[block->bytes - 1] = 2;
@@ -86,7 +86,7 @@ START_TEST(blocks_in_use_never_overlap) {
                 assert_apart(*block, *other);
     }
     for (int i = 0; i < SLOTS; i++)
-        kn_heap_give(blocks[i].start, blocks[i].bytes);
+        kn_large_give(blocks[i].start, blocks[i].bytes);
 }
 
 void add_tests(TCase *tests) {
