@@ -237,9 +237,9 @@ static KnTensor *product(Problem p, KnShape shape) {
 EXAMPLE(int4_matmul, "70 outputs take three panels, which are never unpacked") {
     Problem p = draw_problem(1, 70, 2);
     int64_t before = allocated_bytes();
+    hint("a-byte-for-each-weight");
     KnTensor *out = product(p, KN_SHAPE(1, 70));
     int64_t used = allocated_bytes() - before;
-    hint("a-byte-for-each-weight");
     expect_tensor(out, p.want);
     hint(NULL);
     expect(used < 2000, "it allocated %lld bytes", (long long)used);
