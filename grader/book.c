@@ -72,6 +72,7 @@ static ModuleSet modules_for(const char *page) {
 // Runs each page's program, built from `shared` and the page's own files in book/`folder`/.
 static bool run_programs(const char *folder, Recipe shared) {
     Strings pages = pages_with(folder), failed = {0};
+    setenv("KN_DEVICE", "emulator", true); // the book must not depend on the machine's GPU
     for (int i = 0; i < pages.count; i++) {
         Recipe recipe = {.release = shared.release,
                          .modules = modules_for(pages.at[i]),

@@ -1,5 +1,5 @@
-// This runs on the emulator where there is no GPU. It also holds the diagrams of the fragments and
-// of the swizzle to the reference's own index functions.
+// This runs on the emulator. It also holds the diagrams of the fragments and of the swizzle to the
+// reference's own index functions.
 #include <jansson.h>
 
 #include "19_gpu_kernels.h"
