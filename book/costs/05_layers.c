@@ -1,5 +1,3 @@
-#include <stdio.h>
-
 #include "costs.h"
 #include "layers.h"
 
@@ -28,25 +26,7 @@ static KnTensor *layer_norm(KnTensor *x, KnTensor *weight, KnTensor *bias) {
     return kn_layer_norm(x, weight, bias, 1e-5F);
 }
 
-// The root mean square of what comes out of 20 linear layers with ReLU, 256 wide.
-static void print_size_after_20_layers(const char *label, float std) {
-    KnScope scope = kn_scope_open();
-    KnTensor *x = kn_randn(KN_SHAPE(64, 256)), *weight = kn_zeros(KN_SHAPE(256, 256));
-    for (int i = 0; i < 20; i++)
-        x = kn_relu(kn_linear(x, kn_init_normal(weight, 0, std), NULL));
-    double squares = 0;
-    const float *values = kn_data(x);
-    for (int i = 0; i < 64 * 256; i++)
-        squares += (double)values[i] * values[i];
-    printf("size after 20 layers, %s: %.2g\n", label, sqrt(squares / (64 * 256)));
-    kn_scope_close(scope);
-}
-
 int main(void) {
-    print_size_after_20_layers("std 0.01", 0.01F);
-    print_size_after_20_layers("Kaiming", sqrtf(2.0F / 256));
-    print_size_after_20_layers("std 1", 1);
-
     KnTensor *x = kn_randn(KN_SHAPE(64, 16, 256)), *vector = kn_randn(KN_SHAPE(256));
     KnTensor *matrix = kn_randn(KN_SHAPE(256, 256));
     MEASURE("linear, from parts", both_passes(linear_from_parts, x, matrix, vector));

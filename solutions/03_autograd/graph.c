@@ -52,8 +52,8 @@ static KnSaved save(const KnTensor *t) {
     return t ? (KnSaved){kn_retain(kn_alias(t)), t->storage->version} : (KnSaved){0};
 }
 
-// The two lists follow the node in its own block, since a deep graph waits on memory for each
-// block.
+// The edges and the saved tensors follow the node in the same allocation. Walking a deep graph
+// then fetches one block from memory for each node, and not three.
 static KnNode *new_node(KnRecord record) {
     size_t lists = record.inputs.count * sizeof(KnEdge) + record.saved.count * sizeof(KnSaved);
     KnNode *node = kn_object_new(sizeof *node + lists, destroy_node);
