@@ -1,26 +1,26 @@
 #include "figures.h"
 #include "kernels.h"
 
-enum { COUNTS = 15, LENGTHS = 6, ELEMENTS = 1 << 20 };
+enum { COUNTS = 11, LENGTHS = 6, ELEMENTS = 1 << 20 };
 
 static void sums(void) {
-    double terms[COUNTS], errors[2][COUNTS];
+    double millions[COUNTS], errors[2][COUNTS];
     KnTensor *tenth = kn_full(KN_SCALAR, 0.1, KN_FLOAT32, KN_CPU);
     for (int i = 0; i < COUNTS; i++) {
-        int64_t n = llround(7 * pow(10, i / 2.0));
+        int64_t n = llround(700 * pow(10, i / 2.0));
         KnTensor *x = kn_raw_expand(tenth, KN_SHAPE(n));
         float total = 0;
         for (int64_t k = 0; k < n; k++)
             total += 0.1F;
-        terms[i] = (double)n;
-        errors[0][i] = fabs(total / (terms[i] / 10) - 1);
+        millions[i] = (double)n / 1e6;
+        errors[0][i] = fabs(total / ((double)n / 10) - 1);
         errors[1][i] =
-            fabs(kn_item(kn_raw_reduce(KN_SUM, x, KN_ALL_DIMS, false)) / (terms[i] / 10) - 1);
+            fabs(kn_item(kn_raw_reduce(KN_SUM, x, KN_ALL_DIMS, false)) / ((double)n / 10) - 1);
     }
-    KnSeries curves[] = {{"total in a float", terms, errors[0], .count = COUNTS},
-                         {"in a double", terms, errors[1], .count = COUNTS, .marks = KN_POINTS}};
-    kn_plot_lines((KnLinePlot){"Adding up 0.1", figure("02_sum"), "terms", "relative error", curves,
-                               2, .log_x = true, .log_y = true});
+    KnSeries curves[] = {{"total in a float", millions, errors[0], .count = COUNTS},
+                         {"in a double", millions, errors[1], .count = COUNTS}};
+    kn_plot_lines((KnLinePlot){"Adding up 0.1", figure("02_sum"), "millions of terms",
+                               "relative error", curves, 2, .log_x = true, .log_y = true});
 }
 
 // A broadcast row keeps the two dimensions from merging, so each run is one row.

@@ -53,7 +53,7 @@ static void memory(void) {
     KnSeries curves[] = {{"plain", .y = plain.megabytes, .count = plain.count},
                          {"6 checkpoints", .y = saving.megabytes, .count = saving.count}};
     kn_plot_lines((KnLinePlot){"Memory, forward and then backward", figure("03_memory"),
-                               "ops and rules run so far", "MB", curves, 2});
+                               "ops and rules run so far", "MB", curves, .n_series = 2});
 }
 
 static KnTensor *exponential(KnTensors inputs, void *context) {

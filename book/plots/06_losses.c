@@ -21,7 +21,7 @@ static void slopes(void) {
     KnSeries curves[] = {{"cross-entropy", x, slope[0], .count = POINTS},
                          {"squared error", x, slope[1], .count = POINTS}};
     kn_plot_lines((KnLinePlot){"The slope when the answer is no", figure("06_slopes"), "logit",
-                               "slope of the loss", curves, 2});
+                               "slope of the loss", curves, .n_series = 2});
 }
 
 static void descend(double *leads, float smoothing) {
@@ -45,7 +45,7 @@ static void smoothings(void) {
         curves[s] = (KnSeries){kn_scope_format("ε = %g", shares[s]), .y = leads[s], .count = STEPS};
     }
     kn_plot_lines((KnLinePlot){"Smoothing gives the logits a goal", figure("06_smoothing"), "step",
-                               "the target's lead", curves, SMOOTHINGS});
+                               "the target's lead", curves, .n_series = SMOOTHINGS});
 }
 
 void draw(void) {

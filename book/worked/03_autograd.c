@@ -50,11 +50,13 @@ static void scaled_cube_backward(const KnNode *node, KnTensor *grad, KnTensor **
 
 static KnTensor *scaled_cube(KnTensor *x, float scale) {
     KnTensor *out = kn_raw_map(KN_MUL_SCALAR, kn_raw_map(KN_POW, x, 3), scale);
-    KnRecord record = {.name = "scaled_cube",
-                       .backward = scaled_cube_backward,
-                       .inputs = KN_TENSORS(x),
-                       .saved = KN_TENSORS(x),
-                       .args = KN_ARGS(scale)};
+    KnRecord record = {
+        .name = "scaled_cube",
+        .backward = scaled_cube_backward,
+        .inputs = KN_TENSORS(x),
+        .saved = KN_TENSORS(x),
+        .args = KN_ARGS(scale),
+    };
     return kn_record(out, record);
 }
 

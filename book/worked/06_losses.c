@@ -22,12 +22,13 @@ static KnTensor *loss_of(KnTensor *row, int target, float smoothing) {
 static void opening(void) {
     KnTensor *logits = kn_tensor((float[]){0, logf(2), logf(5)}, KN_SHAPE(1, 3), KN_FLOAT32);
     KnTensor *targets = kn_tensor((int64_t[]){1}, KN_SHAPE(1), KN_INT64);
-    KnTensor *loss = kn_cross_entropy(kn_set_requires_grad(logits, true), targets);
+    kn_set_requires_grad(logits, true);
+    KnTensor *loss = kn_cross_entropy(logits, targets);
     kn_backward(loss);
 
     says("The loss is %.2f, and the gradient of the scores is (%s)", kn_item(loss),
          elements(logits->grad, "%.3g", ", "));
-    says("With p = (%s) and target 1, that is (%s)",
+    says("p = (%s) and the target is 1, so that is (%s)",
          elements(kn_mul_scalar(kn_softmax(logits, 1), 8), "%.3g/8", ", "),
          elements(kn_mul_scalar(logits->grad, 8), "%.3g/8", ", "));
 }
