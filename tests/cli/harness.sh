@@ -44,13 +44,13 @@ await_halfway() {
 # run_tests: all of them or, if the script was given a word, those whose names have it.
 # Each has the same path for $scratch, so a file that two of them copy there is compiled once.
 run_tests() {
-    folder_of_tests=$(mktemp -d) || exit
-    scratch=$folder_of_tests/scratch output=$folder_of_tests/scratch/.output
-    trap 'rm -rf "$folder_of_tests"; exit 130' HUP INT TERM
+    scratch=$(mktemp -d) || exit
+    output=$scratch/.output
+    trap 'rm -rf "$scratch"; exit 130' HUP INT TERM
     # shellcheck disable=SC2013 # function names hold no spaces
     for name in $(sed -n 's/^\(test_[a-z0-9_]*\)().*/\1/p' "$0"); do
         case $name in *"$only"*) ;; *) continue ;; esac
-        rm -rf "$scratch" && mkdir "$scratch" || exit
+        rm -rf "$scratch" && mkdir -m 700 "$scratch" || exit
         (
             trap 'exit 130' HUP INT TERM # so that the test's own EXIT trap runs
             set -e
@@ -65,5 +65,5 @@ run_tests() {
             ;;
         esac
     done
-    rm -rf "$folder_of_tests"
+    rm -rf "$scratch"
 }
