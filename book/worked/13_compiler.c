@@ -3,8 +3,9 @@
 
 static KnTensor *f(KnTensors in, void *context) {
     (void)context;
-    KnTensor *shifted = kn_add(in.at[0], in.at[1]);
-    return kn_relu(kn_add_scalar(kn_mul_scalar(shifted, 0.5F), 1));
+    KnTensor *h = kn_add(in.at[0], in.at[1]);
+    h = kn_mul_scalar(h, 0.5F);
+    return kn_relu(kn_add_scalar(h, 1));
 }
 
 static int count_launches(const KnIr *ir) {
