@@ -5,7 +5,6 @@ enum { VOCABULARY = 40, LONGEST = 512, RANKS = 1000, CONTEXT = 64, WRITTEN = 200
 
 static void draw_chances(void) {
     const char *const names[] = {"temperature 1", "temperature 2", "top-k 40", "top-p 0.9"};
-    const KnSampling settings[] = {{1, 0, 0}, {2, 0, 0}, {1, 40, 0}, {1, 0, 0.9F}};
     const float *drawn = kn_data(kn_mul_scalar(kn_randn(KN_SHAPE(RANKS)), 2));
     KnTensor *logits = kn_zeros(KN_SHAPE(RANKS));
     for (int i = 0; i < RANKS; i++)
@@ -13,7 +12,8 @@ static void draw_chances(void) {
     static double chances[4][RANKS];
     KnSeries curves[4];
     for (int c = 0; c < 4; c++) {
-        const float *found = kn_data(kn_sampling_probs(logits, settings[c]));
+        KnSampling sampling = {c == 1 ? 2 : 1, c == 2 ? 40 : 0, c == 3 ? 0.9F : 0};
+        const float *found = kn_data(kn_sampling_probs(logits, sampling));
         for (int i = 0; i < RANKS; i++)
             chances[c][i] = found[i];
         curves[c] = (KnSeries){names[c], .y = chances[c], .count = RANKS};

@@ -38,7 +38,7 @@ for n in [5, 30]:
         out = processed(logits, *chain, TopPLogitsWarper(p)).softmax(0)
         add("sample", logits=logits, temperature=temperature, top_k=k, top_p=p, out=out)
 
-# Leviathan, Kalman and Matias (2023), algorithm 1, for one token. Sixty-fourths are exact in float32.
+# Leviathan, Kalman and Matias (2023), algorithm 1, for one token. Float32 holds 64ths exactly.
 for n in [3, 2, 5, 8, 8, 12]:
     p, q = (torch.randint(n, (64,)).bincount(minlength=n) / 64 for _ in range(2))
     drafted = int((q - p).argmax())
