@@ -13,7 +13,7 @@ KN_C_BEGIN
 #include "row_norm.h"
 
 /// They may fail on a longer row, so that a place in one fits in an int.
-enum { KN_LONGEST_ROW = 1 << 30 };
+enum { KN_CUDA_ROW_LIMIT = 1 << 30 };
 
 // Exercise: softmax
 

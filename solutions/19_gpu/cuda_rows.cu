@@ -41,8 +41,8 @@ typedef struct {
 } Rows;
 
 static Rows rows_along(KnShape shape, int dim) {
-    kn_require(shape.size[dim] <= KN_LONGEST_ROW, "cuda", "a row of %lld is longer than %d",
-               (long long)shape.size[dim], KN_LONGEST_ROW);
+    kn_require(shape.size[dim] <= KN_CUDA_ROW_LIMIT, "cuda", "a row of %lld is longer than %d",
+               (long long)shape.size[dim], KN_CUDA_ROW_LIMIT);
     Rows rows = {0, 1, (int)shape.size[dim], false};
     rows.count = rows.length > 0 ? kn_numel(shape) / rows.length : 0;
     for (int d = dim + 1; d < shape.ndim; d++)
