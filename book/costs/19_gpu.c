@@ -192,7 +192,7 @@ static void measure_products(void) {
 static void run_with_gelu(const void *job) {
     const Product *p = job;
     KnCudaProduct product = kn_cuda_product(p->out, p->a, p->b, false);
-    kn_gemm_then(&product.first, (KnEpilogue){KN_THEN_GELU, kn_data(p->out)});
+    kn_gemm_then(&product.first, (KnEpilogue){KN_THEN_GELU, .out = kn_data(p->out)});
 }
 
 static void measure_hopper(void) {

@@ -45,7 +45,7 @@ static void waves(void) {
         curves[c] = (KnSeries){name, rows, times[c], .count = POINTS};
     }
     kn_plot_lines((KnLinePlot){"The model's time for three tiles", figure("19_waves"), "rows of c",
-                               "µs", curves, CURVES});
+                               "µs", .series = curves, .n_series = CURVES});
 }
 
 static void lost_updates(void) {
@@ -58,7 +58,7 @@ static void lost_updates(void) {
     KnSeries curves[] = {{"float32", .y = wide, .count = STEPS},
                          {"bfloat16", .y = narrow, .count = STEPS}};
     kn_plot_lines((KnLinePlot){"Adding 0.001 at each step", figure("19_updates"), "step", "weight",
-                               curves, 2});
+                               .series = curves, .n_series = 2});
 }
 
 void draw(void) {

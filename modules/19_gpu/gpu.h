@@ -19,30 +19,18 @@
 /// one, of that compute capability: "gpu": 80.
 #pragma once
 
-// First kernels
-
 #include "first_kernels.h"
-
-// Kernels that are bound by memory, and convolution
 
 #include "cuda_channels.h"
 #include "cuda_rows.h"
 #include "cuda_tokens.h"
 
-// The matrix product, and FlashAttention in float32
-
 #include "cuda_attention.h"
 #include "mma_gemm.h"
 
-// Hopper's matrix product
-
 #include "fusion.h"
 
-// FlashAttention on tensor cores
-
 #include "tile_attention.h"
-
-// Mixed precision and graphs
 
 #include "autocast.h"
 #include "batched.h"
