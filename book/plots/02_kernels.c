@@ -7,7 +7,8 @@ static void sums(void) {
     double millions[COUNTS], errors[2][COUNTS];
     KnTensor *tenth = kn_full(KN_SCALAR, 0.1, KN_FLOAT32, KN_CPU);
     for (int i = 0; i < COUNTS; i++) {
-        int64_t n = llround(700 * pow(10, i / 2.0));
+        // With a round count the sum can be exact, and an error of 0 has no place on this axis.
+        int64_t n = 10 * llround(70 * pow(10, i / 2.0)) + 1;
         KnTensor *x = kn_raw_expand(tenth, KN_SHAPE(n));
         float total = 0;
         for (int64_t k = 0; k < n; k++)
