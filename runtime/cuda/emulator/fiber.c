@@ -7,6 +7,14 @@
 #include "internal.h"
 #include "sanitizer.h"
 
+#ifdef KN_SANITIZE
+// A kernel's variables are told from the host's memory by being on its fiber's stack. Newer
+// sanitizers would move them elsewhere by default.
+const char *__asan_default_options(void) {
+    return "detect_stack_use_after_return=0";
+}
+#endif
+
 void kn_switch_stacks(void **save, void *next) __asm__("kn_switch_stacks");
 
 // clang-format off
