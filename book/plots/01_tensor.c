@@ -1,13 +1,13 @@
 #include "figures.h"
 #include "tensor.h"
 
-enum { SIZES = 7 };
+enum { SIZES = 9 };
 
 void draw(void) {
     double sides[SIZES], times[3][SIZES];
     for (int i = 0; i < SIZES; i++) {
-        sides[i] = 30 << i;
-        KnTensor *t = kn_rand(KN_SHAPE(30 << i, 30 << i));
+        sides[i] = 10 << i;
+        KnTensor *t = kn_rand(KN_SHAPE(10 << i, 10 << i));
         MEASURE_INTO(&times[0][i], "view", kn_raw_transpose(t, 0, 1));
         MEASURE_INTO(&times[1][i], "copy", kn_raw_clone(t));
         MEASURE_INTO(&times[2][i], "transposed copy", kn_raw_clone(kn_raw_transpose(t, 0, 1)));

@@ -107,6 +107,12 @@ local function declared_in(lines)
   return names
 end
 
+-- A prototype goes on one line, for the page to wrap at its own width.
+local function unwrapped(lines)
+  local text = table.concat(lines, '\n')
+  return text:find('[{#/]') and text or (text:gsub(',\n +', ', '))
+end
+
 local function entry_block(entry, page)
   local blocks = List()
   if #entry.code > 0 then
@@ -115,7 +121,7 @@ local function entry_block(entry, page)
     end)
     for _, name in ipairs(anchors) do reference.places[name] = page .. '.html#' .. name end
     blocks:insert(pandoc.Plain(anchors:map(function(name) return pandoc.Span({}, {id = name}) end)))
-    blocks:insert(pandoc.CodeBlock(table.concat(entry.code, '\n'), {class = 'c'}))
+    blocks:insert(pandoc.CodeBlock(unwrapped(entry.code), {class = 'c'}))
   end
   return pandoc.Div(blocks .. prose(entry.comment), {class = #entry.code > 0 and 'entry' or 'lead'})
 end

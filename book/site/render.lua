@@ -22,6 +22,18 @@ local function firm(formula)
   end))
 end
 
+local function escaped(text) return (text:gsub('&', '&amp;'):gsub('<', '&lt;')) end
+
+-- Text in columns. Where a line is too long, its last cells move down whole.
+local function in_cells(text)
+  local lines = files.lines(text):map(function(line)
+    local cells = escaped(line):gsub('(%S.-)%f[ \0](  +)', '<span class="cell">%1</span>%2')
+      :gsub('(</span> +)([^< ][^<]*)$', '%1<span class="cell">%2</span>')
+    return ('<span class="line" style="--indent: 0">%s</span>'):format(cells)
+  end)
+  return pandoc.RawBlock('html', '<pre><code>' .. table.concat(lines, '\n') .. '</code></pre>')
+end
+
 -- A drawing is shrunk to fit, by its width in columns. Any other block wraps.
 local function lay_out(block)
   local kind, columns = block.classes[1] or 'text', check.columns(block.text)
@@ -29,6 +41,7 @@ local function lay_out(block)
   if kind == 'text' and columns <= check.WIDEST_DRAWING then
     return pandoc.Div(block, {class = 'drawing', style = '--columns: ' .. columns})
   end
+  if kind == 'text' then return in_cells(block.text) end
   local languages = {c = 'c', cuda = 'c', sh = 'bash', python = 'python', json = 'json'}
   return pandoc.CodeBlock(block.text, {class = languages[kind] or 'default'})
 end
@@ -44,8 +57,7 @@ end
 -- Short code stays on one line. A long name may break after a dot, a slash or an underscore.
 local function with_breaks(code)
   if #code.text <= 20 then return pandoc.Code(code.text, {class = 'whole'}) end
-  local html = code.text:gsub('&', '&amp;'):gsub('<', '&lt;')
-    :gsub('(%w%w%w[_./=])%f[%w]', '%1<wbr>')
+  local html = escaped(code.text):gsub('(%w%w%w[_./=])%f[%w]', '%1<wbr>')
   return pandoc.RawInline('html', '<code>' .. html .. '</code>')
 end
 
