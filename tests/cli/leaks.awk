@@ -15,8 +15,6 @@ FILENAME ~ /^solutions\// && (FNR == 1 || /^}/) { functions++ }
     if (length(line) < 30)
         next
 }
-# This is how anything walks the values of one loop, as runtime/ir.c does for its own ends.
-line == "if(!kn_ir_same_loop(ir,first,v))" { next }
 FILENAME ~ /^solutions\// {
     common = (line in owner) && owner[line] != functions
     owner[line] = common ? 0 : functions
