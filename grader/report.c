@@ -4,6 +4,7 @@
 
 #include "diagnostics.h"
 #include "display/terminal.h"
+#include "fields.h"
 #include "hints.h"
 #include "options.h"
 #include "request.h"
@@ -220,6 +221,10 @@ json_t *results_json(Grade *const *grades, int count) {
     if (notes.count)
         json_object_set_new(results, "output", json_string(join(notes, "\n")));
     return results;
+}
+
+bool has_passed(const json_t *test) {
+    return strcmp(text_in(test, "status"), "passed") == 0;
 }
 
 void write_json(const char *path, const json_t *json) {

@@ -39,6 +39,9 @@ void print_next_commands(const Grade *grade, int exercise);
 /// The grades as Gradescope's results.json has them.
 json_t *results_json(Grade *const *grades, int count);
 
+/// Whether one of the "tests" in such results has passed.
+bool has_passed(const json_t *test);
+
 void write_json(const char *path, const json_t *json);
 
 /// Writes results of that shape to the files that JSON and JUNIT name, if they do.

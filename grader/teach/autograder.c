@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "../cache.h"
+#include "../fields.h"
 #include "../options.h"
 #include "../report.h"
 #include "mark.h"
@@ -104,10 +105,9 @@ static void add_notes(json_t *result, Strings notes) {
         push(&lines,
              kn_format("The visible tests give %g of %g points. An exercise keeps its points "
                        "if it passes the hidden tests too.",
-                       json_number_value(json_object_get(extra, "visible_score")),
-                       json_number_value(json_object_get(extra, "max_score"))));
+                       number_in(extra, "visible_score"), number_in(extra, "max_score")));
     push_all(&lines, notes);
-    push(&lines, json_string_value(json_object_get(result, "output")));
+    push(&lines, text_in(result, "output"));
     json_object_set_new(result, "output", json_string(trimmed(join(lines, "\n"))));
 }
 

@@ -1,6 +1,7 @@
 #include "junit.h"
 
-#include "../text.h"
+#include "../fields.h"
+#include "../report.h"
 
 // XML has no way to write most control characters, nor U+FFFE and U+FFFF.
 static const char *escaped(const char *text) {
@@ -14,14 +15,14 @@ static const char *escaped(const char *text) {
     return text;
 }
 
-static const char *text_at(const json_t *object, const char *key) {
-    const char *text = json_string_value(json_object_get(object, key));
+static const char *escaped_in(const json_t *object, const char *key) {
+    const char *text = text_in(object, key);
     return escaped(text ? text : "");
 }
 
 // A test's name is "07_optimizers: adam".
 static const char *module_of(const json_t *test) {
-    const char *name = text_at(test, "name");
+    const char *name = escaped_in(test, "name");
     return prefix_of(name, strcspn(name, ":"));
 }
 
@@ -32,13 +33,13 @@ typedef struct {
 
 // What a case holds besides its name: nothing if it passed.
 static const char *outcome_of(const json_t *test, Suite *suite) {
-    const char *verdict = text_at(json_object_get(test, "extra_data"), "verdict");
-    if (strcmp(text_at(test, "status"), "passed") == 0)
+    const char *verdict = escaped_in(json_object_get(test, "extra_data"), "verdict");
+    if (has_passed(test))
         return "";
     bool skipped = strcmp(verdict, "not run") == 0;
     const char *tag = skipped ? "skipped" : "failure";
     ++*(skipped ? &suite->skipped : &suite->failures);
-    return kn_format("<%s message=\"%s\">%s</%s>", tag, verdict, text_at(test, "output"), tag);
+    return kn_format("<%s message=\"%s\">%s</%s>", tag, verdict, escaped_in(test, "output"), tag);
 }
 
 static const char *suite_text(const json_t *tests, const char *module) {
@@ -48,7 +49,8 @@ static const char *suite_text(const json_t *tests, const char *module) {
         if (strcmp(module_of(test), module) == 0)
             push(&suite.lines,
                  kn_format("    <testcase classname=\"%s\" name=\"%s\">%s</testcase>\n", module,
-                           text_at(test, "name") + strlen(module) + 2, outcome_of(test, &suite)));
+                           escaped_in(test, "name") + strlen(module) + 2,
+                           outcome_of(test, &suite)));
     }
     return kn_format("  <testsuite name=\"%s\" tests=\"%d\" failures=\"%d\" errors=\"0\" "
                      "skipped=\"%d\">\n%s  </testsuite>\n",
@@ -65,7 +67,7 @@ static const char *error_text(const char *error) {
 
 const char *junit_text(const json_t *results) {
     const json_t *tests = json_object_get(results, "tests");
-    const char *error = text_at(json_object_get(results, "extra_data"), "error");
+    const char *error = escaped_in(json_object_get(results, "extra_data"), "error");
     Strings modules = {0}, suites = {0};
     for (size_t i = 0; i < json_array_size(tests); i++)
         if (!has_item(modules, module_of(json_array_get(tests, i))))

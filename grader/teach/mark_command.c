@@ -1,21 +1,10 @@
 // `make mark`: one folder, marked as it would be in a class.
 #include <stdio.h>
 
+#include "../fields.h"
 #include "../options.h"
 #include "../report.h"
 #include "mark.h"
-
-static const char *text_in(const json_t *object, const char *key) {
-    return json_string_value(json_object_get(object, key));
-}
-
-static double number_in(const json_t *object, const char *key) {
-    return json_number_value(json_object_get(object, key));
-}
-
-static bool has_passed(const json_t *test) {
-    return strcmp(text_in(test, "status"), "passed") == 0;
-}
 
 // Returns the part that failed first, or NULL.
 static const json_t *print_exercise(const json_t *visible, const json_t *hidden) {

@@ -4,6 +4,7 @@
 #include <pcre2.h>
 #include <stdlib.h>
 
+#include "../../fields.h"
 #include "../../options.h"
 #include "class.h"
 #include "names.h"
@@ -195,9 +196,9 @@ static void add_top(Class *class, json_t *places, const Top *top) {
 }
 
 static void name_after(Submission *submission, const json_t *person) {
-    submission->name = tidy_name(json_string_value(json_object_get(person, "name")));
-    submission->id = json_string_value(json_object_get(person, "sid"));
-    submission->email = json_string_value(json_object_get(person, "email"));
+    submission->name = tidy_name(text_in(person, "name"));
+    submission->id = text_in(person, "sid");
+    submission->email = text_in(person, "email");
 }
 
 // Each member of a group gets a submission, with the same files.

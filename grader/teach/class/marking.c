@@ -4,7 +4,9 @@
 #include <stdio.h>
 
 #include "../../cache.h"
+#include "../../fields.h"
 #include "../../parallel.h"
+#include "../../report.h"
 #include "../mark.h"
 #include "class.h"
 #include "display/progress.h"
@@ -17,10 +19,6 @@ typedef struct {
     KnProgress progress;
     int done;
 } Marking;
-
-static const char *text_in(const json_t *object, const char *key) {
-    return json_string_value(json_object_get(object, key));
-}
 
 static uint64_t key_of(const Marking *marking, const char *folder) {
     uint64_t key = marking->fingerprint;
@@ -116,7 +114,7 @@ int count_with(const Class *class, Fate fate) {
 }
 
 double score_in(const Submission *submission) {
-    return json_number_value(json_object_get(submission->result, "score"));
+    return number_in(submission->result, "score");
 }
 
 Strings exercise_names(const Assignment *assignment) {
@@ -132,16 +130,15 @@ Answer answer_to(const Submission *submission, int exercise) {
     const json_t *tests = json_object_get(submission->result, "tests");
     const json_t *visible = json_array_get(tests, 2 * (size_t)exercise);
     const json_t *hidden = json_array_get(tests, 2 * (size_t)exercise + 1);
-    const json_t *last = strcmp(text_in(visible, "status"), "passed") == 0 ? hidden : visible;
+    const json_t *last = has_passed(visible) ? hidden : visible;
     const json_t *extra = json_object_get(last, "extra_data");
-    bool has_passed = strcmp(text_in(hidden, "status"), "passed") == 0;
     return (Answer){.name = text_in(visible, "name"),
                     .module = text_in(extra, "module"),
                     .verdict = text_in(extra, "verdict"),
                     .text = text_in(last, "output"),
                     .hint = text_in(extra, "hint"),
-                    .score = json_number_value(json_object_get(hidden, "score")),
-                    .points = json_number_value(json_object_get(hidden, "max_score")),
-                    .has_passed = has_passed,
-                    .only_hidden_failed = !has_passed && last == hidden};
+                    .score = number_in(hidden, "score"),
+                    .points = number_in(hidden, "max_score"),
+                    .has_passed = has_passed(hidden),
+                    .only_hidden_failed = !has_passed(hidden) && last == hidden};
 }

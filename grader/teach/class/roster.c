@@ -138,7 +138,7 @@ static void read_out_of(const Reading *reading, const char *cell, int line) {
 }
 
 // Moodle writes "Participant 123", and a table that has been through pandas has "123.0".
-static const char *number_in(const Reading *reading, Strings cells, int line) {
+static const char *student_number(const Reading *reading, Strings cells, int line) {
     const char *cell = cell_in(cells, reading->number);
     const char *plain = plain_form(cell), *digits = plain + strcspn(plain, "0123456789");
     digits = ends_with(digits, ".0") ? prefix_of(digits, strlen(digits) - 2) : digits;
@@ -176,7 +176,7 @@ static void read_row(const Reading *reading, const Row *row) {
         return;
     if (reading->roster->kind == MOODLE_WORKSHEET)
         read_out_of(reading, cell_in(cells, column_among(reading, " maximumgrade ")), row->line);
-    student.number = number_in(reading, cells, row->line);
+    student.number = student_number(reading, cells, row->line);
     if (reading->roster->kind == CANVAS_GRADEBOOK)
         cells.at[reading->number] = student.number;
     student.cells = kept_of(reading, cells, "");
