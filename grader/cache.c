@@ -13,7 +13,6 @@
 #include <utime.h>
 
 #include "cuda.h"
-#include "formats/file.h"
 #include "options.h"
 #include "process.h"
 #include "span.h"
@@ -39,9 +38,8 @@ static void remove_run_folder(void) {
 }
 
 static void make_run_folder(void) {
-    KnError error;
-    if (!kn_make_folders("build/tmp", &error) || !kn_make_folders(CACHE, &error))
-        die("%s", error.message);
+    make_folder("build/tmp");
+    make_folder(CACHE);
     run_folder = mkdtemp(kn_strdup("build/tmp/XXXXXX"));
     if (!run_folder)
         die("build/tmp: %s", strerror(errno));

@@ -156,9 +156,16 @@ const char *folder_of(const char *path) {
     return length ? prefix_of(path, length - (length > 1)) : ".";
 }
 
+void make_folder(const char *path) {
+    KnError error;
+    if (!kn_make_folders(path, &error))
+        die("%s", error.message);
+}
+
 static void write_bytes(const char *path, const void *data, size_t bytes) {
     KnError error;
-    if (!kn_make_folders(folder_of(path), &error) || !kn_write_file(path, data, bytes, &error))
+    make_folder(folder_of(path));
+    if (!kn_write_file(path, data, bytes, &error))
         die("%s", error.message);
 }
 
@@ -187,12 +194,15 @@ void copy_file(const char *from, const char *to) {
 }
 
 void write_lightly(const char *path, const void *data, size_t bytes) {
-    KnError error;
-    if (!kn_make_folders(folder_of(path), &error))
-        die("%s", error.message);
+    make_folder(folder_of(path));
     FILE *file = fopen(path, "wb");
     if (!file || fwrite(data, 1, bytes, file) != bytes || fclose(file))
         die("%s: %s", path, strerror(errno));
+}
+
+void copy_lightly(const char *from, const char *to) {
+    const KnArray *file = read_or_die(from);
+    write_lightly(to, file->data, file->bytes);
 }
 
 bool same_bytes(const char *path, const char *other_path) {

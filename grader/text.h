@@ -57,6 +57,9 @@ const char *file_name(const char *path);
 /// All but the last part of a path; "." if it has only one.
 const char *folder_of(const char *path);
 
+/// Makes a folder and those above it; dies if it cannot.
+void make_folder(const char *path);
+
 /// A file's text; dies if it cannot be read.
 const char *read_text(const char *path);
 
@@ -74,6 +77,7 @@ void copy_file(const char *from, const char *to);
 
 /// For temporary files by the hundred. The two above wait for the disk, which would take seconds.
 void write_lightly(const char *path, const void *data, size_t bytes);
+void copy_lightly(const char *from, const char *to);
 
 bool same_bytes(const char *path, const char *other_path);
 

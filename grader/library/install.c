@@ -8,7 +8,6 @@
 #include "../milestone.h"
 #include "../options.h"
 #include "../request.h"
-#include "formats/file.h"
 #include "library.h"
 
 #ifdef __APPLE__
@@ -44,9 +43,7 @@ static void run_or_die(Strings command, const char *task) {
 }
 
 static void require_writable(const char *path) {
-    KnError error;
-    if (!kn_make_folders(path, &error))
-        die("%s", error.message);
+    make_folder(path);
     if (access(path, W_OK) != 0)
         die("cannot install in %s: %s. Choose another PREFIX.", path, strerror(errno));
 }

@@ -6,7 +6,6 @@
 
 #include "../cache.h"
 #include "../stubs.h"
-#include "formats/file.h"
 
 #define BACKUPS ".kindling/backups"
 
@@ -32,9 +31,7 @@ Strings files_with_work(const char *folder, ModuleSet modules) {
 
 // mkdir fails if the folder exists, so two calls in one second, or at once, get one each.
 static const char *new_backup_folder(void) {
-    KnError error;
-    if (!kn_make_folders(BACKUPS, &error))
-        die("%s", error.message);
+    make_folder(BACKUPS);
     char stamp[32];
     strftime(stamp, sizeof stamp, "%Y-%m-%d_%H.%M.%S", localtime(&(time_t){time(NULL)}));
     for (int n = 1;; n++) {

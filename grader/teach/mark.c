@@ -7,7 +7,6 @@
 #include "../options.h"
 #include "../report.h"
 #include "apart.h"
-#include "formats/file.h"
 #include "trial.h"
 
 enum { LARGEST_SOURCE = 1 << 20, LONGEST_FEEDBACK = 8000 };

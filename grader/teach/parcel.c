@@ -8,7 +8,6 @@
 
 #include "../cache.h"
 #include "../options.h"
-#include "formats/file.h"
 #include "process.h"
 
 // Code that is given to one module because it cannot call another's, and so says the same again.
@@ -22,7 +21,7 @@ static const struct {
     {"runtime/cuda/floats.h", 19, 1U << 14},
 };
 
-enum { N_RESTATEMENTS = sizeof restatements / sizeof *restatements, LARGEST_FILE = 64 << 20 };
+enum { N_RESTATEMENTS = sizeof restatements / sizeof *restatements };
 
 const char *restating_file(ModuleSet modules, ModuleSet assigned) {
     for (int i = 0; i < N_RESTATEMENTS; i++)
@@ -41,14 +40,6 @@ static bool is_withheld(const char *path, ModuleSet modules) {
 void make_executable(const char *path) {
     if (chmod(path, 0755) != 0)
         die("%s: %s", path, strerror(errno));
-}
-
-static void copy_lightly(const char *from, const char *to) {
-    KnError error;
-    const KnArray *bytes = kn_read_file(from, LARGEST_FILE, &error);
-    if (!bytes)
-        die("%s", error.message);
-    write_lightly(to, bytes->data, bytes->bytes);
 }
 
 void pack(const char *parcel, Strings paths) {
@@ -124,10 +115,8 @@ void require_vacant(const char *path) {
 }
 
 void deliver_folder(const char *parcel, const char *path) {
-    KnError error;
     require_vacant(path);
-    if (!kn_make_folders(path, &error))
-        die("%s", error.message);
+    make_folder(path);
     if (kn_run((KnCommand){.argv = KN_ARGV("cp", "-R", "--", kn_format("%s/.", parcel), path)}))
         die("%s is incomplete, for the reason above. Delete it before you try again.", path);
 }

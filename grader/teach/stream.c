@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "formats/file.h"
 #include "warden.h"
 
 #define GREETING "kindling warden\n"
@@ -112,9 +111,7 @@ void send_file(FILE *stream, const char *path, int64_t most) {
 }
 
 void receive_file(FILE *stream, const char *path) {
-    KnError error;
-    if (!kn_make_folders(folder_of(path), &error))
-        die("%s", error.message);
+    make_folder(folder_of(path));
     int64_t size = get_size(stream);
     if (size == NO_FILE)
         return;

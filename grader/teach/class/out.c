@@ -8,19 +8,12 @@
 #include "../../report.h"
 #include "../junit.h"
 #include "class.h"
-#include "formats/file.h"
 
 #define KEPT ".marked"
 #define PRODUCTS "grades.csv details.csv report.html feedback results sources"
 
 static const char *in_out(const Class *class, const char *name) {
     return kn_format("%s%s%s", class->out, ends_with(class->out, "/") ? "" : "/", name);
-}
-
-static void make_folder(const char *path) {
-    KnError error;
-    if (!kn_make_folders(path, &error))
-        die("%s", error.message);
 }
 
 // Links resolved, with a slash at the end. The path need not exist yet.
