@@ -58,11 +58,15 @@ json_t *points_json(double points) {
     return rounded == floor(rounded) ? json_integer((json_int_t)rounded) : json_real(rounded);
 }
 
-ModuleSet student_modules(const Assignment *assignment) {
+ModuleSet needed_modules(const Assignment *assignment) {
     ModuleSet modules = assignment->modules;
     for (const Module *module = NULL; (module = next_module(assignment->modules, module));)
-        modules |= assignment->own_stack ? module->stack : 0;
+        modules |= module->stack;
     return modules;
+}
+
+ModuleSet student_modules(const Assignment *assignment) {
+    return assignment->own_stack ? needed_modules(assignment) : assignment->modules;
 }
 
 static bool is_needed(const Assignment *assignment, const Module *module, const char *source) {

@@ -51,12 +51,17 @@ double total_points(const Assignment *assignment);
 /// Points as JSON: a whole number where they are one.
 json_t *points_json(double points);
 
+/// The modules that are marked, and all that they need.
+ModuleSet needed_modules(const Assignment *assignment);
+
 /// The modules whose code is the student's: those marked and, with own_stack, all that they need.
 ModuleSet student_modules(const Assignment *assignment);
 
 /// The paths that a submission consists of, such as "07_optimizers/clip.c": the sources of
 /// student_modules, but for files that hold only stretch exercises which are not set.
 Strings student_files(const Assignment *assignment);
+
+enum { LARGEST_SOURCE = 1 << 20 }; ///< bytes, in one of them
 
 /// The seed of the hidden tests. If the course file gives none, one is drawn on first use and kept
 /// in the file SEED_FILE, which git ignores. Call it only to mark, and never show it to a student.

@@ -52,7 +52,7 @@ static void pack_extra_tests(const char *tree, const Assignment *assignment, con
 }
 
 static void pack_course(const char *tree, const Assignment *assignment) {
-    ModuleSet modules = with_needs(assignment->modules);
+    ModuleSet modules = needed_modules(assignment);
     pack_tools(tree, modules);
     pack(tree, split_words("Makefile " TEMPLATES "gradescope.sh"));
     for (const Module *module = NULL; (module = next_module(modules, module));) {

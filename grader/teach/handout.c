@@ -37,7 +37,7 @@ static const char *module_row(const Assignment *assignment, const Module *module
 }
 
 static const char *about_earlier(const Assignment *assignment) {
-    ModuleSet earlier = with_needs(assignment->modules) & ~assignment->modules;
+    ModuleSet earlier = needed_modules(assignment) & ~assignment->modules;
     if (!earlier)
         return "This assignment needs no other module.";
     return kn_format(
@@ -88,7 +88,7 @@ bool handout_command(void) {
     Assignment assignment = read_assignment();
     const char *name = assignment_name(&assignment), *parcel = temporary_path("");
     const char *folder = destination(kn_format("out/handout-%s", name));
-    ModuleSet modules = with_needs(assignment.modules), own = student_modules(&assignment);
+    ModuleSet modules = needed_modules(&assignment), own = student_modules(&assignment);
     const char *telling = restating_file(modules, assignment.modules);
     if (telling)
         die("one module of %s needs %s, which holds answers to an earlier one. Split the range "

@@ -12,7 +12,7 @@
 enum { LARGEST_ITEM = 64 << 20 }; ///< in an archive
 
 typedef enum {
-    FILE_ITEM = 'f', ///< the only kind that has a path
+    FILE_ITEM = 'f', ///< in an archive, the only kind that has a path
     FOLDER_ITEM = 'd',
     LINK_ITEM = 'l',   ///< or a device, or a pipe
     OTHER_ITEM = 'o',  ///< left in its archive, since a submission has no use for it

@@ -9,7 +9,7 @@
 #include "apart.h"
 #include "trial.h"
 
-enum { LARGEST_SOURCE = 1 << 20, LONGEST_FEEDBACK = 8000 };
+enum { LONGEST_FEEDBACK = 8000 };
 
 struct Marker {
     const Assignment *assignment;

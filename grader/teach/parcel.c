@@ -91,13 +91,6 @@ void pack_reference(const char *parcel, const Module *module) {
         pack(parcel, split_words(source_file(SOLUTIONS, module, module->sources.at[i])));
 }
 
-ModuleSet with_needs(ModuleSet modules) {
-    ModuleSet all = modules;
-    for (const Module *module = NULL; (module = next_module(modules, module));)
-        all |= module->stack;
-    return all;
-}
-
 const char *destination(const char *fallback) {
     return path_option("OUT", fallback);
 }

@@ -33,9 +33,6 @@ void pack_tests(const char *parcel, const Module *module);
 /// Its solution's sources, without the mistakes.
 void pack_reference(const char *parcel, const Module *module);
 
-/// These modules and all that they need.
-ModuleSet with_needs(ModuleSet modules);
-
 /// OUT, or else `fallback`, as by path_option.
 const char *destination(const char *fallback);
 

@@ -7,7 +7,7 @@
 #include "formats/text_file.h"
 
 // A whole copy of the course, with its build folder, is well inside these.
-enum { MOST_ARCHIVES = 16, LARGEST_SOURCE = 1 << 20, MOST_NAMED = 6 };
+enum { MOST_ARCHIVES = 16, MOST_NAMED = 6 };
 static const Allowance FOR_ONE_UPLOAD = {.bytes = 128 << 20, .items = 50000, .seconds = 10};
 
 typedef struct {
