@@ -132,7 +132,7 @@ Mutants find_mutants(const Module *module) {
         if (is_for_gpu_only(module, source))
             continue;
         const Token *tokens = tokenize(read_text(source_file(SOLUTIONS, module, source)));
-        for (Definition f = next_definition(tokens); f.first; f = next_definition(f.close + 1))
+        for (FunctionTokens f = next_function(tokens); f.first; f = next_function(f.close + 1))
             mutate_function(&list, (Mutant){source, .function = f});
     }
     return list;

@@ -6,7 +6,7 @@
 
 typedef struct {
     const char *source; ///< "tensor.c"
-    Definition function;
+    FunctionTokens function;
     const char *start, *end; ///< the text that goes
     const char *replacement;
     const char *description; ///< "views.c kn_alias: for (int d = 0; d «< → <=» ndim; d++)"

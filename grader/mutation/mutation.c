@@ -36,37 +36,37 @@ typedef struct {
     Switched program;
     const json_t *survivors;
     bool *survived;
-} Trial;
+} Run;
 
-static bool is_asked_for(const Trial *trial, const Mutant *mutant) {
+static bool is_asked_for(const Run *run, const Mutant *mutant) {
     const char *choice = kn_option("MUTANTS", "");
-    bool listed = json_object_get(trial->survivors, mutant->id);
+    bool listed = json_object_get(run->survivors, mutant->id);
     if (strcmp(choice, "gaps") == 0)
-        return listed && class_of(trial->survivors, mutant) >= GAP;
+        return listed && class_of(run->survivors, mutant) >= GAP;
     return !is_census() || strcmp(choice, "all") == 0 ||
            has_item(split_words(choice), mutant->source) ||
            (strcmp(choice, "listed") == 0 && listed);
 }
 
 static void try_mutant(void *context, int number) {
-    Trial *trial = context;
-    const Mutant *mutant = &trial->program.mutants.at[number];
-    if (!trial->program.compiles[number])
-        trial->survived[number] = false;
-    else if (is_asked_for(trial, mutant))
-        trial->survived[number] = survives(&trial->program, number);
+    Run *run = context;
+    const Mutant *mutant = &run->program.mutants.at[number];
+    if (!run->program.can_run[number])
+        run->survived[number] = false;
+    else if (is_asked_for(run, mutant))
+        run->survived[number] = survives(&run->program, number);
     else
-        trial->survived[number] = json_object_get(trial->survivors, mutant->id) != NULL;
+        run->survived[number] = json_object_get(run->survivors, mutant->id) != NULL;
 }
 
-static Tally count_results(const Trial *trial) {
+static Tally count_results(const Run *run) {
     Tally tally = {0};
-    for (int i = 0; i < trial->program.mutants.count; i++) {
-        const Mutant *mutant = &trial->program.mutants.at[i];
-        Class class = class_of(trial->survivors, mutant);
-        tally.killed += trial->program.compiles[i] && !trial->survived[i];
-        tally.survived[class] += trial->survived[i];
-        if (trial->survived[i] && class == UNCLASSIFIED)
+    for (int i = 0; i < run->program.mutants.count; i++) {
+        const Mutant *mutant = &run->program.mutants.at[i];
+        Class class = class_of(run->survivors, mutant);
+        tally.killed += run->program.can_run[i] && !run->survived[i];
+        tally.survived[class] += run->survived[i];
+        if (run->survived[i] && class == UNCLASSIFIED)
             push(&tally.unclassified, mutant->description);
     }
     return tally;
@@ -100,16 +100,16 @@ Tally run_mutants(const Module *module) {
     check_choice(module);
     Mutants all = find_mutants(module), chosen = is_census() ? all : sample_of(all);
     json_t *survivors = read_survivors(module);
-    Trial trial = {build_switched(module, chosen, is_census()), survivors,
-                   kn_alloc((size_t)chosen.count)};
-    parallel_for(chosen.count, try_mutant, &trial);
-    Tally tally = count_results(&trial);
+    Run run = {build_switched(module, chosen, is_census()), survivors,
+               kn_alloc((size_t)chosen.count)};
+    parallel_for(chosen.count, try_mutant, &run);
+    Tally tally = count_results(&run);
     if (!is_census()) {
         tally.stale = stale_ids(survivors, all);
         return tally;
     }
     for (int i = 0; i < all.count; i++)
-        note_result(survivors, &all.at[i], trial.survived[i]);
+        note_result(survivors, &all.at[i], run.survived[i]);
     write_survivors(module, survivors, all);
     return tally;
 }

@@ -3,7 +3,7 @@
 
 #include "survivors.h"
 
-/// What became of the mutants that compile.
+/// What became of the mutants that can run.
 typedef struct {
     int killed;
     int survived[N_CLASSES];

@@ -32,14 +32,14 @@ static const char *between(const char *start, const char *end) {
 }
 
 // A kernel's copy is a plain function, which each of the kernel's threads calls.
-static const char *type_of_copy(Definition f) {
+static const char *type_of_copy(FunctionTokens f) {
     const char *type = between(f.first->at, f.name->at), *global = strstr(type, "__global__");
     return global ? kn_format("%s%s", between(type, global), global + strlen("__global__")) : type;
 }
 
 // The 3 in the line marker makes it a system header, about which the compiler gives no warnings.
 static const char *copy_of(const Mutant *m, int number) {
-    Definition f = m->function;
+    FunctionTokens f = m->function;
     return kn_format("# 1 \"" MUTANT_FILE "%d\" 3\n%skn_mutant_%d%s%s%s\n", number, type_of_copy(f),
                      number, between(end_of(f.name), m->start), m->replacement,
                      between(m->end, end_of(f.close)));
@@ -47,11 +47,11 @@ static const char *copy_of(const Mutant *m, int number) {
 
 // The function of mutants `first` to `end`, up to the start of its own body.
 static const char *switch_among(const Switched *program, int first, int end) {
-    Definition f = program->mutants.at[first].function;
+    FunctionTokens f = program->mutants.at[first].function;
     const char *head = between(f.first->at, f.open->at);
     Strings copies = {0}, cases = {0};
     for (int i = first; i < end; i++) {
-        if (!program->compiles[i])
+        if (!program->can_run[i])
             continue;
         push(&copies, copy_of(&program->mutants.at[i], i));
         push(&cases, kn_format("case %d: return kn_mutant_%d(%s);\n", i, i, parameter_names(f)));
@@ -100,7 +100,7 @@ static bool drop_refused(Switched *program) {
         int count = 0;
         for (int i = 0; i < lines.count; i++)
             if (starts_with(lines.at[i], MUTANT_FILE) && strstr(lines.at[i], " error: ")) {
-                program->compiles[strtol(lines.at[i] + strlen(MUTANT_FILE), NULL, 10)] = false;
+                program->can_run[strtol(lines.at[i] + strlen(MUTANT_FILE), NULL, 10)] = false;
                 count++;
             }
         if (!file->compiled && count == 0)
@@ -173,11 +173,11 @@ static bool is_left_to_gpu(const Switched *program, int mutant) {
 }
 
 Switched build_switched(const Module *module, Mutants mutants, bool resumes) {
-    Switched program = {mutants, .compiles = kn_alloc((size_t)mutants.count),
+    Switched program = {mutants, .can_run = kn_alloc((size_t)mutants.count),
                         .reaches = kn_alloc_zeroed((size_t)module->n_exercises * mutants.count)};
-    memset(program.compiles, true, (size_t)mutants.count);
-    uint64_t key =
-        hash_text(0, module->id); // a folder named by its contents finds its objects again
+    memset(program.can_run, true, (size_t)mutants.count);
+    // A folder that is named by its contents finds its objects again.
+    uint64_t key = hash_text(0, module->id);
     for (int i = 0; i < mutants.count; i++)
         key = hash_text(key, mutants.at[i].id);
     Request request = {.module = module,
@@ -194,7 +194,7 @@ Switched build_switched(const Module *module, Mutants mutants, bool resumes) {
     program.records = resumes ? records_folder(program.grade) : temporary_path("");
     parallel_for(module->n_exercises, find_reached, &program);
     for (int i = 0; i < mutants.count; i++)
-        program.compiles[i] &= !is_left_to_gpu(&program, i);
+        program.can_run[i] &= !is_left_to_gpu(&program, i);
     return program;
 }
 

@@ -10,9 +10,8 @@ typedef struct {
     Mutants mutants;
     Grade *grade;
     const char *records; ///< a folder, with a file for each result so far
-    bool *compiles;      ///< for each mutant: and is not in code that only a real GPU would run
-    bool
-        *reaches; ///< (exercises, mutants): whether the exercise's tests call the mutant's function
+    bool *can_run;       ///< (mutants): it compiles, and is not in code that only a real GPU runs
+    bool *reaches;       ///< (exercises, mutants): whether its tests call the mutant's function
 } Switched;
 
 /// Builds the program and runs it with no mutant on. Dies unless that passes. If it `resumes`, its

@@ -108,20 +108,20 @@ static bool ends_declaration(const Token *t) {
     return is_token(t, ";") || (is_token(t, ")") && *end_of(t) == '\n' && t[1].at[-1] == '\n');
 }
 
-Definition next_definition(const Token *from) {
+FunctionTokens next_function(const Token *from) {
     for (const Token *t = from; *t->text; t++) {
         if (is_token(t, "{") && is_token(t - 1, ")") && t->at[-1] == ' ')
-            return (Definition){from, partner_of(t - 1) - 1, t, partner_of(t)};
+            return (FunctionTokens){from, partner_of(t - 1) - 1, t, partner_of(t)};
         if (nesting(t) > 0)
             t = partner_of(t);
         if (ends_declaration(t))
             from = t + 1;
     }
-    return (Definition){0};
+    return (FunctionTokens){0};
 }
 
 // A name is the last word before a comma or a bracket, unless that bracket opens "(*name)".
-const char *parameter_names(Definition function) {
+const char *parameter_names(FunctionTokens function) {
     Strings names = {0};
     const char *name = NULL;
     for (const Token *t = function.name + 2; t < function.open; t++) {

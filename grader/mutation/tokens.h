@@ -27,11 +27,11 @@ __attribute__((returns_nonnull)) const Token *partner_of(const Token *bracket);
 
 typedef struct {
     const Token *first, *name, *open, *close; ///< the last two are the body's braces
-} Definition;
+} FunctionTokens;
 
 /// The first function at or after `from`, which is outside any braces. `first` is NULL if there is
 /// none.
-Definition next_definition(const Token *from);
+FunctionTokens next_function(const Token *from);
 
 /// The names of its parameters, with commas between them.
-const char *parameter_names(Definition function);
+const char *parameter_names(FunctionTokens function);

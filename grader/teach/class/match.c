@@ -8,7 +8,7 @@
 
 enum { LONGEST_SLUG = 80 };
 
-typedef bool Test(const Submission *submission, const Student *student);
+typedef bool Criterion(const Submission *submission, const Student *student);
 
 static bool has_login(const Student *student, const char *login) {
     for (int i = 0; i < student->logins.count; i++)
@@ -56,11 +56,11 @@ static bool by_loose_name(const Submission *submission, const Student *student) 
 }
 
 // Returns whether that settles it, one way or the other.
-static bool try_test(Roster *roster, Submission *submission, Test *test) {
+static bool try_matching(Roster *roster, Submission *submission, Criterion *fits) {
     Strings found = {0};
     for (int i = 0; i < roster->count; i++) {
         Student *student = &roster->students[i];
-        if (!test(submission, student))
+        if (!fits(submission, student))
             continue;
         submission->student = found.count == 0 ? student : NULL;
         push(&found, kn_format("%s (line %d)", student->name, student->line));
@@ -73,14 +73,15 @@ static bool try_test(Roster *roster, Submission *submission, Test *test) {
 static void match(Roster *roster, Submission *submission) {
     if ((submission->origin == CANVAS && roster->kind == CANVAS_GRADEBOOK) ||
         (submission->origin == MOODLE && roster->kind == MOODLE_WORKSHEET)) {
-        if (!try_test(roster, submission, by_number))
+        if (!try_matching(roster, submission, by_number))
             submission->unmatched = "Nobody in the roster has its number.";
         return;
     }
-    if (try_test(roster, submission, by_login) || try_test(roster, submission, by_name_and_id))
+    if (try_matching(roster, submission, by_login) ||
+        try_matching(roster, submission, by_name_and_id))
         return;
-    if (!try_test(roster, submission, by_exact_name) &&
-        !try_test(roster, submission, by_loose_name))
+    if (!try_matching(roster, submission, by_exact_name) &&
+        !try_matching(roster, submission, by_loose_name))
         submission->unmatched = "Nobody in the roster has its name or id.";
     submission->is_in_doubt = submission->student && submission->origin == GRADESCOPE;
     if (submission->is_in_doubt)
