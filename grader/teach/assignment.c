@@ -87,6 +87,19 @@ Strings student_files(const Assignment *assignment) {
     return paths;
 }
 
+Strings extra_test_files(const char *test) {
+    Strings files = {0}, headers = find_files(kn_format("%s/*.h", folder_of(test)));
+    push(&files, test);
+    for (int i = 0; i < files.count; i++) {
+        const char *code = read_text(files.at[i]);
+        for (int h = 0; h < headers.count; h++)
+            if (strstr(code, kn_format("\"%s\"", file_name(headers.at[h]))) &&
+                !has_item(files, headers.at[h]))
+                push(&files, headers.at[h]);
+    }
+    return files;
+}
+
 // Only its owner can read a file from mkstemp, and of two runs at once only one can link it.
 static void draw_seed_file(void) {
     unsigned long long bits[2];

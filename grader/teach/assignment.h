@@ -63,6 +63,9 @@ Strings student_files(const Assignment *assignment);
 
 enum { LARGEST_SOURCE = 1 << 20 }; ///< bytes, in one of them
 
+/// An extra test, and the headers beside it that it includes, directly or through each other.
+Strings extra_test_files(const char *test);
+
 /// The seed of the hidden tests. If the course file gives none, one is drawn on first use and kept
 /// in the file SEED_FILE, which git ignores. Call it only to mark, and never show it to a student.
 uint64_t secret_seed(const Assignment *assignment);

@@ -36,18 +36,13 @@ static void pack_script(const char *parcel, const char *name, const Assignment *
     make_executable(path);
 }
 
-// An extra test may include the headers beside it.
 static void pack_extra_tests(const char *tree, const Assignment *assignment, const Module *module) {
     Strings tests = assignment->extra_tests[module->number];
     for (int i = 0; i < tests.count; i++) {
         const char *copy = kn_format("%s/%s", tree, extra_test_copy(assignment, module, i));
-        const char *code = read_text(tests.at[i]);
-        Strings headers = find_files(kn_format("%s/*.h", folder_of(tests.at[i])));
-        copy_file(tests.at[i], copy);
-        for (int h = 0; h < headers.count; h++)
-            if (strstr(code, kn_format("\"%s\"", file_name(headers.at[h]))))
-                copy_file(headers.at[h],
-                          kn_format("%s/%s", folder_of(copy), file_name(headers.at[h])));
+        Strings files = extra_test_files(tests.at[i]);
+        for (int k = 0; k < files.count; k++)
+            copy_file(files.at[k], kn_format("%s/%s", folder_of(copy), file_name(files.at[k])));
     }
 }
 
@@ -73,11 +68,11 @@ static void print_settings(const Assignment *assignment) {
            total_points(assignment), minutes < MOST_MINUTES ? minutes : MOST_MINUTES);
     if (memory > CONTAINER_MB)
         printf("  memory              %d MB or more, because of limits.memory_mb\n", memory);
+    if (assignment->leaderboard)
+        puts("  leaderboard         enabled");
     if (minutes > MOST_MINUTES)
         puts("A submission that loops everywhere could outlast that, and get no marks. Lower\n"
              "limits.module_seconds, or give the container more than half a processor.");
-    if (assignment->leaderboard)
-        puts("  leaderboard         enabled");
 }
 
 bool autograder_command(void) {

@@ -183,7 +183,9 @@ uint64_t marking_fingerprint(const Assignment *assignment) {
     hash = hash_text(hash_text(hash, kn_option("COMPILER_ID", "")), kn_option("CHECK_FLAGS", ""));
     hash = hash_files(hash_files(hash, files_below("grader")), files_below("runtime"));
     for (const Module *module = NULL; (module = next_module(assignment->modules, module));) {
-        hash = hash_files(hash, assignment->extra_tests[module->number]);
+        Strings extra = assignment->extra_tests[module->number];
+        for (int i = 0; i < extra.count; i++)
+            hash = hash_files(hash, extra_test_files(extra.at[i]));
         for (const Module *below = NULL; (below = next_module(module->stack, below));) {
             hash = hash_text(hash, read_text(module_file(below, "module.json")));
             hash = hash_files(hash, find_files(module_file(below, "*.h")));

@@ -249,6 +249,20 @@ test_only_what_has_changed_is_marked_again() {
     expect_output 'To mark: 1.'
 }
 
+test_a_changed_header_of_an_extra_test_counts() {
+    start
+    hand_in ann/
+    echo '{"secret_seed": "only for the tests of grading", "modules": {"07": {"extra_tests": ["x.c"]}}}' >"$course"
+    printf '#include "outer.h"\nEXAMPLE(clip, "it runs") { expect_int(ONE, 1); }\n' >"$scratch/x.c"
+    printf '#include "samples.h"\n#include "inner.h"\n' >"$scratch/outer.h"
+    echo '#define ONE 1' >"$scratch/inner.h"
+    grade_class
+    expect_row 'ann,,100,100,marked,'
+    echo '#define ONE 2' >"$scratch/inner.h"
+    grade_class
+    expect_output 'the reference solution of 07_optimizers does not pass'
+}
+
 test_a_killed_run_is_resumed() {
     start
     rm "$out/.marked"
