@@ -5,6 +5,7 @@
 #include "cache.h"
 #include "commands.h"
 #include "loop/loop.h"
+#include "options.h"
 #include "teach/autograder.h"
 #include "teach/handout.h"
 #include "teach/mark.h"
@@ -54,6 +55,7 @@ int main(int argc, char **argv) {
     if (argc == 2 && strcmp(argv[1], "warden") == 0) // the grader runs this itself, in a sandbox
         return run_warden();
     setvbuf(stdout, NULL, _IOLBF, 0);
+    expand_homes();
     prune_cache();
     limit_spinning();
     take_up_handout();

@@ -12,9 +12,15 @@ bool option_is(const char *name, const char *yes, const char *no) {
     return strcmp(value, yes) == 0;
 }
 
-const char *path_option(const char *name, const char *fallback) {
-    const char *path = kn_option(name, fallback), *home = getenv("HOME");
-    return home && starts_with(path, "~/") ? kn_format("%s%s", home, path + 1) : path;
+void expand_homes(void) {
+    Strings names = split_words("SRC OUT JSON JUNIT DATA MODEL DRAFT ADAPTERS ENTRY OPENBLAS "
+                                "LLAMA_BENCH COURSE SUBMISSIONS ROSTER PREFIX DESTDIR");
+    const char *home = getenv("HOME");
+    for (int i = 0; home && i < names.count; i++) {
+        const char *path = kn_option(names.at[i], "");
+        if (starts_with(path, "~/"))
+            setenv(kn_format("KN_%s", names.at[i]), kn_format("%s%s", home, path + 1), true);
+    }
 }
 
 const char *source_option(void) {

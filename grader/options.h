@@ -7,8 +7,9 @@
 /// Whether `name` is `yes` rather than `no`, which is the default. Dies on any other value.
 bool option_is(const char *name, const char *yes, const char *no);
 
-/// A path, with a leading ~/ expanded as not every shell does after NAME=.
-const char *path_option(const char *name, const char *fallback);
+/// Expands a leading ~/ in each option that is a path, as not every shell does after NAME=. Call it
+/// before any is read. The programs that the grader starts get the same values.
+void expand_homes(void);
 
 /// SRC, a folder laid out like modules/, which is the default. Dies if it does not exist.
 const char *source_option(void);

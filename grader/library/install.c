@@ -23,7 +23,7 @@
 
 // Absolute, since kindling.pc is read from anywhere.
 static const char *prefix_option(void) {
-    const char *prefix = path_option("PREFIX", "");
+    const char *prefix = kn_option("PREFIX", "");
     if (!*prefix)
         die("say where the library should go, as in: make install PREFIX=~/.local");
     if (*prefix != '/')
@@ -96,7 +96,7 @@ static void deliver(const char *tree, const char *root) {
 
 bool install_command(void) {
     const char *prefix = prefix_option(), *tree = temporary_path("");
-    const char *root = kn_format("%s%s", path_option("DESTDIR", ""), prefix);
+    const char *root = kn_format("%s%s", kn_option("DESTDIR", ""), prefix);
     Library library = chosen_library();
     printf("Kindling %s\n  %s\n", kn_option("VERSION", ""),
            join(describe_library(&library), "\n  "));

@@ -78,7 +78,7 @@ static void print_settings(const Assignment *assignment) {
 bool autograder_command(void) {
     Assignment assignment = read_assignment();
     const char *name = assignment_name(&assignment), *parcel = temporary_path("");
-    const char *zip = destination(kn_format("out/autograder-%s.zip", name));
+    const char *zip = kn_option("OUT", kn_format("out/autograder-%s.zip", name));
     pack_script(parcel, "setup.sh", &assignment);
     pack_script(parcel, "run_autograder", &assignment);
     pack_course(kn_format("%s/kindling", parcel), &assignment);

@@ -5,6 +5,7 @@
 
 #include "../cache.h"
 #include "../milestone.h"
+#include "../options.h"
 #include "../stubs.h"
 #include "parcel.h"
 
@@ -87,7 +88,7 @@ static void refuse_secrets(const char *parcel, const Assignment *assignment) {
 bool handout_command(void) {
     Assignment assignment = read_assignment();
     const char *name = assignment_name(&assignment), *parcel = temporary_path("");
-    const char *folder = destination(kn_format("out/handout-%s", name));
+    const char *folder = kn_option("OUT", kn_format("out/handout-%s", name));
     ModuleSet modules = needed_modules(&assignment), own = student_modules(&assignment);
     const char *telling = restating_file(modules, assignment.modules);
     if (telling)

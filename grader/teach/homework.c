@@ -54,7 +54,7 @@ bool submit_command(void) {
     Assignment set = handed_out() ? assignment : read_assignment();
     set.own_stack |= !handed_out() && option_is("STACK", "mine", "reference");
     const char *folder = source_option(), *parcel = temporary_path("");
-    const char *zip = destination(kn_format("out/submission-%s.zip", assignment_name(&set)));
+    const char *zip = kn_option("OUT", kn_format("out/submission-%s.zip", assignment_name(&set)));
     Strings started = files_with_work(folder, student_modules(&set));
     Strings files = files_to_submit(&set, started), lines = {0};
     if (started.count == 0)

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "../cache.h"
-#include "../options.h"
 #include "process.h"
 
 // Code that is given to one module because it cannot call another's, and so says the same again.
@@ -89,10 +88,6 @@ void pack_tests(const char *parcel, const Module *module) {
 void pack_reference(const char *parcel, const Module *module) {
     for (int i = 0; i < module->sources.count; i++)
         pack(parcel, split_words(source_file(SOLUTIONS, module, module->sources.at[i])));
-}
-
-const char *destination(const char *fallback) {
-    return path_option("OUT", fallback);
 }
 
 void require_vacant(const char *path) {

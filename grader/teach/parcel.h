@@ -33,9 +33,6 @@ void pack_tests(const char *parcel, const Module *module);
 /// Its solution's sources, without the mistakes.
 void pack_reference(const char *parcel, const Module *module);
 
-/// OUT, or else `fallback`, as by path_option.
-const char *destination(const char *fallback);
-
 /// Dies if anything but an empty folder is at `path`.
 void require_vacant(const char *path);
 

@@ -151,6 +151,13 @@ test_submit_in_the_full_course() {
         03_autograd/gradcheck.c 03_autograd/graph.c 03_autograd/recompute.c
 }
 
+test_a_path_may_start_from_home_whatever_the_shell() {
+    start_from solution 07_optimizers
+    run env HOME="$scratch" make submit MODULE=07 SRC=\~/"${work#"$scratch"/}" OUT=\~/hw.zip
+    expect_success
+    [ -f "$scratch/hw.zip" ] || fail 'the zip is not in the home folder'
+}
+
 test_junit_keeps_text_as_text() {
     start_from solution 07_optimizers
     printf '#error ]]></failure><b a="1">&amp; \033[1m \377 \357\277\277\n' \

@@ -39,6 +39,7 @@ int main(int argc, char **argv) {
     if (argc == 2 && strcmp(argv[1], "warden") == 0) // the sandbox runs whichever program made it
         return run_warden();
     setvbuf(stdout, NULL, _IOLBF, 0);
+    expand_homes();
     prune_cache();
     return grade_command() ? EXIT_SUCCESS : EXIT_FAILURE;
 }
