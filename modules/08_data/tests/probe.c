@@ -36,6 +36,10 @@ KnDataset *numbered(int64_t length) {
     return &probe(length)->base;
 }
 
+KnDataset *unlabelled(KnTensor *x) {
+    return kn_tensor_dataset(x, filled(KN_SHAPE(x->shape.size[0]), KN_INT64, 0));
+}
+
 KnTensor *numbers_in(KnBatch batch) {
     expect(batch.x && batch.y, "a batch's x or y is NULL");
     return assign(cpu_zeros(KN_SHAPE(elements(batch.x->shape)), KN_INT64), batch.x);

@@ -23,6 +23,9 @@ Probe *probe(int64_t length);
 /// The dataset of a probe that nobody needs to look into.
 KnDataset *numbered(int64_t length);
 
+/// The dataset of these examples, all with the label 0.
+KnDataset *unlabelled(KnTensor *x);
+
 /// The example numbers in a batch from a probe, as an int64 vector on the CPU.
 KnTensor *numbers_in(KnBatch batch);
 
