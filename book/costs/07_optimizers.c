@@ -1,7 +1,5 @@
-#include "07_optimizers_race.h"
 #include "costs.h"
 #include "optimizers.h"
-#include "option.h"
 
 // Adam without decay or bias correction, put together from module 02's kernels.
 static void unfused_adam(KnTensor *w, KnTensor *m, KnTensor *v) {
@@ -31,6 +29,4 @@ int main(void) {
     MEASURE("the gradient's norm", kn_clip_grad_norm(KN_TENSORS(w), INFINITY));
     double limit = 100; // lowered each time, so that there is always something to clip
     MEASURE("the norm, then clipping", kn_clip_grad_norm(KN_TENSORS(w), limit *= 0.9999));
-    if (kn_option_number("STRETCH", 0, 0, 1))
-        race_optimizers();
 }

@@ -4,12 +4,11 @@
 #include <stdlib.h>
 
 #include "clock.h"
-#include "display/plot.h"
+#include "figures.h"
 #include "formats/csv.h"
 #include "layers.h"
 #include "losses.h"
 #include "optimizers.h"
-#include "option.h"
 
 enum { STEPS = 500, BATCH = 32, POINTS = 26, SEEDS = 5 };
 
@@ -18,7 +17,7 @@ typedef struct {
 } Examples;
 
 typedef struct {
-    const char *name, *title;
+    const char *figure, *title;
     KnModule *(*new_model)(void);
     KnTensor *(*loss)(KnTensor *output, KnTensor *y);
     Examples train, validation, test; // to learn from, to choose settings by, and to report on
@@ -54,8 +53,7 @@ static Problem valley(void) {
                 (float)(pow(0.01, i / 31.0) * cos(M_PI * (i + 0.5) * (j + 0.5) / 32) / 4);
     KnTensor *x = kn_matmul(kn_randn(KN_SHAPE(2000, 32)), mixing);
     KnTensor *y = kn_matmul(x, kn_randn(KN_SHAPE(32, 16)));
-    Problem p = {"valley", "A linear fit, with curvatures 10,000 times apart", one_layer,
-                 .loss = kn_mse_loss};
+    Problem p = {"07_valley", "A linear fit in a turned valley", one_layer, .loss = kn_mse_loss};
     return with_examples(p, (Examples){x, y});
 }
 
@@ -67,11 +65,11 @@ static KnModule *two_layers(void) {
 static Problem digits(void) {
     KnError error;
     KnTable *table = kn_read_csv("datasets/digits.csv", (KnCsvOptions){0}, &error);
-    kn_require(table, "costs", "%s", error.message);
+    kn_require(table, "figures", "%s", error.message);
     KnTensor *pixels = kn_tensor(table->features->data, table->features->shape, KN_FLOAT32);
     KnTensor *x = kn_mul_scalar(kn_sub(pixels, kn_mean(pixels, KN_DIMS(0), true)), 0.25F);
     KnTensor *y = kn_tensor(table->labels->data, table->labels->shape, KN_INT64);
-    Problem p = {"digits", "A 64-64-10 network on the digits", two_layers,
+    Problem p = {"07_digits", "A 64-64-10 network on the digits", two_layers,
                  .loss = kn_cross_entropy};
     return with_examples(p, (Examples){x, y});
 }
@@ -218,7 +216,7 @@ static void race(Problem p) {
         print_row(best, &runs[method]);
         curves[method] = (KnSeries){NAMES[method], steps, runs[method].loss, .count = POINTS};
     }
-    const char *path = kn_scope_format("%s/costs/psgd-%s.png", kn_option("OUT", "out"), p.name);
+    const char *path = figure(p.figure);
     kn_plot_lines((KnLinePlot){p.title, path, "step", "test loss", curves, METHODS, .log_y = true});
 }
 

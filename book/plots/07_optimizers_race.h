@@ -1,5 +1,5 @@
 /// SGD, Adam and PSGD on two problems, each with the best settings that one search finds.
 #pragma once
 
-/// Prints a table and a plot for each problem, and saves the plots under out/costs/.
+/// Prints a table and draws a figure for each problem.
 void race_optimizers(void);
