@@ -7,7 +7,7 @@ book:
 	@$(MAKE) site
 
 site:
-	@pandoc --from=gfm --to=html5 --mathml --wrap=none --lua-filter=book/site/build.lua \
+	@pandoc --quiet --from=gfm --to=html5 --mathml --wrap=none --lua-filter=book/site/build.lua \
 		--output=/dev/null /dev/null
 
 figures worked: $(GRADER)

@@ -113,7 +113,9 @@ function render.html(blocks, path)
   for formula in html:gmatch('<span class="math[^>]*>(.-)</span>') do
     files.complain(path, 'this formula does not parse: %s', formula)
   end
-  return with_margins(html)
+  -- Pandoc 3 leaves no room around a name such as log, unless it is marked as an operator.
+  return with_margins((html:gsub('<mi[^>]*>(%a+)</mi><mo>&#8289;</mo>',
+    '<mo lspace="0.17em" rspace="0.17em">%1</mo>')))
 end
 
 local function quoted(text)
