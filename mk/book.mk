@@ -1,6 +1,6 @@
 # The book. docs/book.md says how it is made, and what is checked.
 
-.PHONY: book site figures worked
+.PHONY: book site
 book:
 	@scripts/setup --book
 	@$(MAKE) worked
@@ -9,6 +9,3 @@ book:
 site:
 	@pandoc --quiet --from=gfm --to=html5 --mathml --wrap=none --lua-filter=book/site/build.lua \
 		--output=/dev/null /dev/null
-
-figures worked: $(GRADER)
-	@$(GRADER) $@

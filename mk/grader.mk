@@ -3,7 +3,8 @@
 GRADER := $(BUILD)/kindling
 GRADER_SOURCES := $(filter-out grader/support/%,$(wildcard grader/*.c grader/*/*.c)) \
 	runtime/display/terminal.c \
-	$(addprefix runtime/,clock.c dtype.c error.c large_blocks.c memory.c object.c option.c process.c shape.c) \
+	$(addprefix runtime/,clock.c dtype.c error.c large_blocks.c memory.c object.c option.c \
+		process.c shape.c) \
 	$(addprefix runtime/formats/,array.c file.c recognise.c source.c text_file.c)
 GRADER_OBJECTS := $(GRADER_SOURCES:%.c=$(BUILD)/grader/%.o)
 
@@ -14,34 +15,19 @@ $(BUILD)/grader/%.o: %.c $(CONFIG)
 $(GRADER): $(GRADER_OBJECTS)
 	@$(CC) $(STANDARD) $^ $(LIBRARIES) $(LINK)
 
-.PHONY: progress check milestone audit stubs costs bench
-progress check milestone audit stubs costs bench: $(GRADER)
-	@$(GRADER) $@
-
-.PHONY: audit-seeds audit-variants
-audit-seeds: $(GRADER)
+# gradescope is what the autograder's bundle runs, once it has built $(UNPACKER) too.
+COMMANDS := progress check milestone stubs costs bench audit audit-seeds figures worked install \
+	watch hint debug compare diff blame reset compile_commands.json \
+	mark handout submit autograder gradescope
+.PHONY: $(COMMANDS) audit-variants browser update
+$(COMMANDS): $(GRADER)
 	@$(GRADER) $@
 
 audit-variants:
 	@scripts/audit-variants
 
-.PHONY: browser
 browser: $(GRADER)
 	@KN_WASM_CC=$$(scripts/probe-wasm) && export KN_WASM_CC && $(GRADER) $@
-
-.PHONY: mark
-mark: $(GRADER)
-	@$(GRADER) $@
-
-# gradescope is what the autograder's bundle runs, once it has built $(UNPACKER) too.
-.PHONY: handout submit autograder gradescope
-handout submit autograder gradescope: $(GRADER)
-	@$(GRADER) $@
-
-LOOP := watch hint debug compare diff blame reset compile_commands.json
-.PHONY: $(LOOP) update
-$(LOOP): $(GRADER)
-	@$(GRADER) $@
 
 update: $(GRADER)
 	@$(GRADER) $@

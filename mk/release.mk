@@ -10,10 +10,6 @@ ifeq ($(origin DESTDIR),environment)
 KN_DESTDIR := $(value DESTDIR)
 endif
 
-.PHONY: install
-install: $(GRADER)
-	@$(GRADER) $@
-
 .PHONY: dist
 dist: $(GRADER)
 	@scripts/dist kindling-$(VERSION) "$${KN_OUT:-out}"

@@ -19,7 +19,7 @@ local names, targets, options = {}, {}, {}
 for name in code:gmatch('[%w_]+') do names[name] = true end
 for kernel in headers:gmatch('KN_KERNEL%(([%w_]+)%)') do names['kn_launch_' .. kernel] = true end
 for line in files.joined('mk/*.mk'):gsub('\\\n', ''):gmatch('[^\n]+') do
-  local rule = line:match('^%.PHONY:(.*)') or line:match('^LOOP :=(.*)') or ''
+  local rule = line:match('^%.PHONY:(.*)') or line:match('^COMMANDS :=(.*)') or ''
   for target in rule:gmatch('%S+') do targets[target] = true end
 end
 for fuzzer in table.concat(files.matching('tests/fuzz/*'), ' '):gmatch('([%l_]+)_fuzz') do

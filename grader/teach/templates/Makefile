@@ -6,7 +6,7 @@ MAKEFLAGS += --no-print-directory
 export KN_HANDOUT := 1
 
 ABSENT := $(filter compare diff blame milestone costs bench demo audit test lint fuzz expected \
-	mark grade handout autograder gradescope install dist browser,$(MAKECMDGOALS))
+	mark grade handout autograder gradescope install dist browser book site figures worked,$(MAKECMDGOALS))
 ifneq ($(ABSENT),)
 $(error make $(firstword $(ABSENT)) needs the full course with its reference solutions, and this is a handout)
 endif
