@@ -77,8 +77,9 @@ static bool run_programs(const char *folder, Recipe shared) {
         Recipe recipe = {.release = shared.release,
                          .modules = modules_for(pages.at[i]),
                          .stretch = true,
-                         .files = find_files(kn_format("book/%s/%s*.c*", folder, pages.at[i])),
+                         .files = find_files(kn_format("book/%s/%s_*.c*", folder, pages.at[i])),
                          .includes = shared.includes};
+        push(&recipe.files, kn_format("book/%s/%s.c", folder, pages.at[i]));
         push_all(&recipe.files, shared.files);
         const char *page = kn_format("book/%s.md", pages.at[i]);
         if (kn_run((KnCommand){.argv = KN_ARGV(build_or_die(recipe), page)}) != 0)
