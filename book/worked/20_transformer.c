@@ -147,6 +147,19 @@ static void adapters(void) {
     says("with a weight of %g", kn_item(kn_get_parameter(model, "0.weight")));
 }
 
+// The listing in docs/models.md.
+static void from_c(const char *path) {
+    KnModelFolder folder;
+    KnError error;
+    KnModule *model = kn_open_model_folder(path, &folder, &error)
+                          ? kn_from_pretrained(&folder, KN_INT8, &error)
+                          : NULL;
+
+    kn_require(model, "worked", "%s", error.message);
+    KnTensor *logits = kn_forward(model, kn_unsqueeze(kn_arange(2), 0));
+    HOLDS(kn_shape_equal(logits->shape, KN_SHAPE(1, 2, folder.config.vocabulary)));
+}
+
 void work(void) {
     first_use();
     counts();
@@ -157,4 +170,5 @@ void work(void) {
     router();
     dispatch();
     adapters();
+    from_c("modules/20_transformer/tests/models/gpt2");
 }
