@@ -51,10 +51,14 @@ typedef struct {
 /// from 1 to 16, and the logarithm of softplus(dt_bias) is uniform from log 0.001 to log 0.1. Its
 /// children are these, in order, and no Linear has a bias:
 ///
-///     q_proj, q_conv, k_proj, k_conv, v_proj, v_conv    Linear of width, ShortConv of
-///     KN_DELTA_TAPS f_a_proj, f_b_proj, g_a_proj, g_b_proj            Linear, width to D and D to
-///     width, twice b_proj                                            Linear, width to H o_norm
-///     RMSNorm of D for every head, eps 1e-5 o_proj Linear of width
+///     q_proj, q_conv        Linear of width, and ShortConv of KN_DELTA_TAPS
+///     k_proj, k_conv        the same
+///     v_proj, v_conv        the same
+///     f_a_proj, f_b_proj    Linear, width to D, and Linear, D to width
+///     g_a_proj, g_b_proj    the same
+///     b_proj                Linear, width to H
+///     o_norm                RMSNorm of D for every head, eps 1e-5
+///     o_proj                Linear of width
 ///
 /// It hands the extras to its children. With extras.cache, it asks that once for a state of
 /// (B, H, D, D), and keeps S there.
