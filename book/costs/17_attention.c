@@ -20,14 +20,6 @@ static void both_passes(Attention *attention, KnTensor *x, int64_t window) {
     kn_backward_with(kn_join_heads(out), x);
 }
 
-// The mean of each query's largest weight, among 64 random keys of size 64.
-static void print_sharpness(const char *label, float scale) {
-    KnTensor *q = kn_randn(KN_SHAPE(1, 1, 1000, 64)), *k = kn_randn(KN_SHAPE(1, 1, 64, 64));
-    KnTensor *weights = kn_attention_weights(q, k, NULL, (KnAttentionOptions){.scale = scale});
-    KnTensor *largest = kn_mean(kn_amax(weights, KN_DIMS(-1), false), KN_ALL_DIMS, false);
-    printf("largest weight, %s: %.2f\n", label, kn_item(largest));
-}
-
 // One new token, in each layer of a model with SmolLM2's heads and 2,048 tokens in its cache.
 static void decode(KnTensor *q, const KnTensor *cache) {
     for (int64_t i = 0; i < cache->shape.size[0]; i += 2)
@@ -71,9 +63,6 @@ static void measure_decoding(void) {
 }
 
 int main(void) {
-    print_sharpness("unscaled", 1);
-    print_sharpness("scaled", 0);
-
     KnTensor *batch = kn_randn(KN_SHAPE(12, 64, 128)), *page = kn_randn(KN_SHAPE(1, 2048, 128));
     KnTensor *book = kn_randn(KN_SHAPE(1, 8192, 128));
     KnScope warm_up = kn_scope_open(); // the first use of this much memory mostly times the system
