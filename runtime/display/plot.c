@@ -23,10 +23,19 @@ static bool has_points(const KnLinePlot *plot) {
     return false;
 }
 
-// gnuplot marks only powers of ten, and a short axis may hold none. These are about evenly spaced,
-// with as few digits as keep them apart.
+// gnuplot marks only powers of ten, which are too few for an axis of a decade or two.
+static void write_round_log_ticks(KnScript *script, char axis, double low) {
+    int first = (int)floor(log10(low));
+    fprintf(script->file, "set %ctics (", axis);
+    for (int power = first; power < first + 3; power++)
+        fprintf(script->file, "%s1e%d, 2e%d, 5e%d", power > first ? ", " : "", power, power, power);
+    fputs(")\n", script->file);
+}
+
+// A shorter one may hold no round number. These are about evenly spaced, with as few digits as keep
+// them apart.
 static void write_narrow_log_ticks(KnScript *script, char axis, double low, double high) {
-    int digits = high / low > 8 ? 1 : 3 - (int)ceil(log10(fmin(high / low - 1, 2)));
+    int digits = 3 - (int)ceil(log10(fmin(high / low - 1, 2)));
     fprintf(script->file, "set %ctics (", axis);
     for (int i = 0; i < 5; i++)
         fprintf(script->file, "%s%.*e", i ? ", " : "", digits - 1,
@@ -44,8 +53,10 @@ static void write_axis(KnScript *script, char axis, double low, double high, boo
         fprintf(script->file, "set logscale %c\n", axis);
         low /= factor;
         high *= factor;
-        if (high / low < 100)
+        if (high / low < 10)
             write_narrow_log_ticks(script, axis, low, high);
+        else if (high / low < 100)
+            write_round_log_ticks(script, axis, low);
     } else {
         bool flat = high - low <= 1e-9 * fabs(high);
         double room = flat ? (high == 0 ? 1 : fabs(high) / 10) : margin * (high - low);
