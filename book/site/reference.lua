@@ -99,7 +99,7 @@ end
 local function declared_in(lines)
   local names = List()
   for _, whole in ipairs(lines) do
-    local line = whole:gsub('^__attribute__%b() ', '')
+    local line = whole:gsub('^__attribute__%b() ', ''):gsub('KN_PRINTF%b() ', '')
     names:insert(line:match('^#define (KN_[%w_]+)') or line:match('^%a[^(=]-(kn_[%w_]+)%(')
       or line:match('^typedef .*%(%*(Kn%w+)%)') or line:match('^[}t].* (Kn%w+);')
       or line:match('^struct (Kn%w+) {'))
