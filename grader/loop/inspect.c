@@ -24,11 +24,16 @@ static const char *without_runner(const char *message) {
                          : message;
 }
 
+static bool shows_nan(const char *text) {
+    return text && (strstr(text, "nan") || strstr(text, "NaN"));
+}
+
+// A NaN among the test's own inputs is no mystery, and where it came from would only mislead.
 void print_first_nan(const Grade *grade, int exercise) {
     const Outcome *outcome = &grade->outcomes[exercise];
     bool asked = option_is("NAN", "1", "0");
-    if (!has_failing_case(outcome) ||
-        !(asked || strstr(outcome->detail, "nan") || strstr(outcome->detail, "NaN")))
+    bool unexplained = shows_nan(outcome->detail) && !shows_nan(outcome->given);
+    if (!has_failing_case(outcome) || !(asked || unexplained))
         return;
     Grade *watched = limited_to(grade, failing_case(outcome, grade->request.seed));
     push(&watched->request.settings, "KN_NAN=1");

@@ -155,6 +155,14 @@ test_check_names_a_nan_and_draws_the_graph() {
     grep -q 'label="mul' out/graph.dot || fail 'the graph has no mul'
 }
 
+test_check_does_not_trace_a_nan_that_the_test_planted() {
+    start_from solution 13_compiler
+    edit 13_compiler/row_code.c 's|top%d = to_rank(%s) > top%d ? to_rank|top%d = %s > from_rank(top%d) ? to_rank|'
+    run make check MODULE=13 ONLY=generate_rows SRC="$work"
+    expect_output 'a maximum may be negative, infinite or NaN'
+    refuse_output 'first NaN'
+}
+
 test_a_stretch_link_error_is_not_remembered_against_the_core() {
     start_from solution 03_autograd
     echo "// $scratch" >>"$work/03_autograd/graph.c"
