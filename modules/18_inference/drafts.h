@@ -31,7 +31,8 @@ typedef KnDraft KnPropose(void *context, const KnSession *session, int most, KnS
 ///   - with a context, feeding k more tokens would drop none;
 ///   - with a window, a full ring can go back by k tokens.
 ///
-/// Fails if the cache holds a state, since that cannot go back at all.
+/// Fails if the cache holds a state, since that cannot go back at all. A cache has no layers until
+/// the model's first pass, so before that this sees no state and does not fail.
 int kn_draft_room(const KnSession *session);
 
 // Exercise: lookup
@@ -60,7 +61,10 @@ KnDraft kn_draft_from_prompt(void *context, const KnSession *session, int most,
 /// tokens. The helper may hold anything. It is rewound to the tokens that both start with, and fed
 /// the rest of the session's, so that it runs none again needlessly.
 ///
-/// Then it writes `most` tokens, or its kn_draft_room if that is less, and fails as that does. Each
-/// is kn_pick of the kn_sampling_probs of its latest logits, by the kn_random_fraction of one
-/// kn_random_reserve(1), and is fed to it. Only the chances are left in the caller's scope.
+/// Then it writes `most` tokens, or its kn_draft_room if that is less. Each is kn_pick of the
+/// kn_sampling_probs of its latest logits, by the kn_random_fraction of one kn_random_reserve(1),
+/// and is fed to it. Only the chances are left in the caller's scope.
+///
+/// Fails as the helper's kn_draft_room does. A state shows only after the helper's first pass, so
+/// the call that makes that pass need not fail.
 KnDraft kn_draft_from_model(void *context, const KnSession *session, int most, KnSampling sampling);

@@ -66,7 +66,10 @@ typedef struct {
 ///     one kn_random_reserve(1). So drafts with no chances give kn_generate's own tokens for the
 ///     same seed, unless rounding tips a choice.
 ///  4. goes into the drafter's record. What it accepted stays cached, and its tensors are freed.
+///     If a stop token or the callback ends the generation at an accepted token, the rest of the
+///     draft may be recorded as drafted, which counts a miss, or be left out. Either will do.
 ///
-/// Also fails if the cache holds a state, before any token is chosen, and with both sizes in the
-/// message if a draft's chances are for another number of tokens than the logits.
+/// Also fails if the model keeps a state, before any token is chosen, though a new cache shows that
+/// only after step 2. It fails with both sizes in the message if a draft's chances are for another
+/// number of tokens than the logits.
 KnGeneration kn_speculate(KnSession *session, KnGenerateOptions options, KnDrafter *drafter);

@@ -61,13 +61,14 @@ SEEDED(room, "a draft of that length can be checked and taken back, and a longer
     options.spare = draw_int(0, 12);
     KnSession *session = session_on(probe_model(size - window, window), options);
     const char *digits = draw_digits(window ? size : 1, 14);
-    given("feed %s, a token at a time", digits);
+    given("feed the tokens [%s], one at a time", with_commas(digits));
     for (const char *digit = digits; *digit; digit++)
         kn_feed(session, (int64_t[]){*digit - '0'}, 1);
-    int room = kn_draft_room(session);
-    expect(room >= 0 && can_check(session, digits, room), "%d is too many", room);
-    expect(!can_check(session, digits, room + 1), "%d is too few", room);
-    emit_number("room", room);
+    int longest = 0;
+    while (can_check(session, digits, longest + 1))
+        longest++;
+    expect_int(kn_draft_room(session), longest);
+    emit_number("room", kn_draft_room(session));
 }
 
 static const char *match_in(const char *digits) {

@@ -4,14 +4,18 @@
 #include "models.h"
 
 // Tokens are written as digits: "314" is the tokens 3, 1 and 4.
+static inline const char *with_commas(const char *digits) {
+    const char *list = "";
+    for (int i = 0; digits[i]; i++)
+        list = kn_scope_format("%s%s%c", list, i ? ", " : "", digits[i]);
+    return list;
+}
+
 static inline void feed(KnSession *session, const char *digits) {
     int64_t tokens[64], count = 0;
-    const char *list = "";
-    for (; digits[count]; count++) {
+    for (; digits[count]; count++)
         tokens[count] = digits[count] - '0';
-        list = kn_scope_format("%s%s%c", list, count ? ", " : "", digits[count]);
-    }
-    given("feed the tokens [%s]", list);
+    given("feed the tokens [%s]", with_commas(digits));
     kn_feed(session, count ? tokens : NULL, count);
 }
 

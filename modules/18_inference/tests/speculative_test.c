@@ -22,6 +22,15 @@ EXAMPLE(accept, "a token that the draft offers too often is kept with the chance
     expect_int(judged(3, 0, 0.9), 2);
 }
 
+EXAMPLE(accept, "the ratio is worked out in double") {
+    KnTensor *p = shown("p", floats(KN_SHAPE(2), 0.25, 0.75));
+    KnTensor *q = shown("q", floats(KN_SHAPE(2), 0.75, 0.25));
+    given("drafted = 0, v = 0.5, and u is just below a third, then just above");
+    hint("ratio-in-float");
+    expect_int(accept_with(p, q, 0, 0.33333333, 0.5), 0);
+    expect_int(accept_with(p, q, 0, 0.33333334, 0.5), 1);
+}
+
 EXAMPLE(accept, "a refused token is replaced by one that the draft offers too seldom") {
     hint("replaced-from-p");
     expect_int(judged(0, 0.9, 0), 1);
@@ -128,7 +137,7 @@ SEEDED(pace, "no other length promises more, whatever the passes were") {
 // A drafter that takes the session's text to be `text`, and notes what it was asked for.
 typedef struct {
     const char *text;
-    int n_calls, asked[64];
+    int n_calls, n_drafted, asked[64];
     int64_t live_bytes[64];
     size_t scratch;
 } Script;
@@ -145,6 +154,7 @@ static KnDraft recite(void *context, const KnSession *session, int most, KnSampl
     KnDraft draft = {0};
     for (int64_t at = session->length; draft.count < most && at < (int64_t)strlen(script->text);)
         draft.tokens[draft.count++] = script->text[at++] - '0';
+    script->n_drafted += draft.count;
     return draft;
 }
 
@@ -213,6 +223,7 @@ EXAMPLE(speculate, "drafts go on after a full context has dropped tokens") {
     KnDrafter drafter = reciting(&(Script){.text = "1234567890123"});
     kn_speculate(session, at_most(4), &drafter);
     expect_text(tokens_seen(session), ".....67890123");
+    suspect_number("dropped-taken-for-unread", 0);
     expect_int(drafter.record.accepted, 2);
 }
 
@@ -287,8 +298,10 @@ EXAMPLE(speculate, "no limit, no prompt, a state and another vocabulary are refu
     forget_given();
     KnSession *session = with_a_state();
     Hearer hearer = {0};
+    hint("state-seen-late");
     expect_failure(kn_speculate(session, heard_by(&hearer, session, at_most(3)), &drafter), "");
-    expect_int(hearer.count, 0);
+    expect(hearer.count == 0, "kn_speculate fails, but only after it has chosen tokens");
+    hint(NULL);
     forget_given();
     given("the helper has 3 tokens, and the model 10");
     drafter = helped_by(summing(8, 0, (KnSessionOptions){0}));
@@ -373,7 +386,8 @@ SEEDED(speculate, "drafts with no chances give kn_generate's text, in a full con
     KnRandom end = kn_get_rng_state();
     int plain_tokens = summing_of(plain)->n_tokens;
     kn_set_rng_state(start);
-    KnDrafter drafter = reciting(&(Script){.text = garbled(all_tokens(plain))});
+    Script script = {.text = garbled(all_tokens(plain))};
+    KnDrafter drafter = reciting(&script);
     KnGeneration made = kn_speculate(session, heard_by(&heard, session, options), &drafter);
     expect_text(all_tokens(session), all_tokens(plain));
     expect_text(heard.digits, want.digits);
@@ -382,7 +396,7 @@ SEEDED(speculate, "drafts with no chances give kn_generate's text, in a full con
     expect_int(session->dropped, plain->dropped);
     expect(kn_get_rng_state().offset == end.offset, "it did not reserve one draw a token");
     int more_tokens_run = summing_of(session)->n_tokens - 2 * plain_tokens;
-    expect(more_tokens_run <= drafter.record.drafted - drafter.record.accepted + 1,
+    expect(more_tokens_run <= script.n_drafted - drafter.record.accepted + 1,
            "the model ran on %d more tokens than for kn_generate", more_tokens_run);
     expect_tensor(kn_session_logits(session, 1), kn_session_logits(plain, 1));
     emit_number("same text", made.count == wanted.count);
