@@ -165,6 +165,11 @@ static void audit_mistake(void *context, int number) {
         skip(all->module, kn_format("the mistake %s", mistake.name), on_gpu);
         return;
     }
+    if (mistake.needs_openmp && !mistake.error &&
+        !has_item(split_words(kn_option("CHECK_FLAGS", "")), "-fopenmp")) {
+        printf("# not run - %s: the mistake %s needs OpenMP\n", all->module->id, mistake.name);
+        return;
+    }
     // On a GPU, a race or a stray access need not show.
     record(all->module, kn_format("%s is %s, with its hint", mistake.name, mistake.verdict),
            find_miss(all->module, mistake, on_gpu ? chosen_cuda() : cuda_emulator()));

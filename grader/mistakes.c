@@ -76,6 +76,8 @@ Mistake apply_mistake(const Module *module, const char *patch_path) {
             mistake.verdict = line + strlen("verdict: ");
         else if (starts_with(line, "gpu: "))
             mistake.gpu = (int)strtol(line + strlen("gpu: "), NULL, 10);
+        else if (strcmp(line, "needs: OpenMP") == 0)
+            mistake.needs_openmp = true;
         if (starts_with(line, "--- "))
             patching.source = line + strlen("--- ");
     }

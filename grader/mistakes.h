@@ -5,6 +5,7 @@
 ///     Counts a negative index from the start.       <- what it gets wrong
 ///     verdict: crashed                              <- left out, it is "wrong"
 ///     gpu: 90                                       <- only if it takes a real GPU to show
+///     needs: OpenMP                                 <- only if it is harmless on one thread
 ///     --- tensor.c
 ///      a line that stays
 ///     -a line that goes
@@ -20,7 +21,8 @@
 typedef struct {
     const char *name;
     const char *verdict;
-    int gpu;            ///< as in Exercise
+    int gpu; ///< as in Exercise
+    bool needs_openmp;
     const char *folder; ///< laid out like modules/, with just the files that the patch changes
     const char *error;  ///< NULL, or why the patch does not apply
 } Mistake;

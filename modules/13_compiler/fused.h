@@ -11,7 +11,8 @@
 
 /// Does what kn_optimize does, then bypasses broadcasts, removes dead code, fuses rows and plans
 /// the buffers. Unless `log` is NULL, it prints there kn_ir_text of the result, and what
-/// kn_generate_c and kn_generate_rows append. It may print more.
+/// kn_generate_c and kn_generate_rows append. It may print more, so it may give kn_optimize either
+/// `log` or NULL.
 void kn_optimize_fused(KnIr *ir, FILE *log);
 
 /// kn_build, with the row loops in `loops` too. They take one more kn_jit_load, or none if there

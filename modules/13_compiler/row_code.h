@@ -23,9 +23,10 @@ enum { KN_MOST_KEPT = 1 << 16 };
 ///
 ///   - Sums are added up in double, in any order, and rounded once. A maximum is NaN if any of its
 ///     elements is. A NaN in one row reaches no other, except through a column sum.
-///   - It takes no memory but the stack. There, a thread's arrays hold at most KN_MOST_KEPT floats
-///     and two doubles for each element of a column sum, however long the rows and the program are.
-///   - With the same number of threads, it gives the same bits every time.
+///   - It takes no memory but the stack: none from the heap, and no static array, so that calls may
+///     overlap. A thread's arrays hold at most KN_MOST_KEPT floats and two doubles for each element
+///     of a column sum, however long the rows and the program are.
+///   - With the same number of threads, it gives the same bits every time, whichever is ahead.
 ///
 /// For speed, which is not graded: put `#pragma omp simd` on each pass, keep for later passes what
 /// fits and compute the rest again, and share rows between threads from KN_PARALLEL_ELEMENTS on.

@@ -5,8 +5,7 @@
 ///     wide             elementwise, of the shape (B, T, n)
 ///     row reduction    a sum or a maximum of (B, T, n) into (B, T, 1)
 ///     narrow           elementwise, of the shape (B, T, 1)
-///     column sum       a sum of (B, T, n) into (1, 1, n), which is complete only after the last
-///     row
+///     column sum       a sum of (B, T, n) into (1, 1, n), complete after the last row
 ///
 /// These passes choose the row loops, and row_code.h writes them. They keep to passes.h's rules.
 #pragma once

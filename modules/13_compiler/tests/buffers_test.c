@@ -213,7 +213,9 @@ EXAMPLE(run_planned,
     int launches = stop_counting();
     expect_int(launches, 1);
     expect(!addresses[unstored], "v%d is not stored, but has a tensor", unstored);
-    expect_int((char *)addresses[mask] - (char *)addresses[sum], 64);
+    int64_t bytes_from_v1_to_v2 = (char *)addresses[mask] - (char *)addresses[sum];
+    suspect_number("bool-place-in-floats", 16);
+    expect_int(bytes_from_v1_to_v2, 64);
 }
 
 SEEDED(run_planned, "a large drawn program gives what the interpreter gives, planned or not") {

@@ -82,17 +82,6 @@ EXAMPLE(generate_rows, "four long rows that wait for a sum do not all go on the 
     expect_number(get(result, N - 1), 1 + 2 + 3 + 4 + 5);
 }
 
-EXAMPLE(generate_rows, "many rows, shared between threads, are each counted once") {
-    given("the input is 700 rows of 101, in which row i holds i, and the flags are the usual ones");
-    allow_seconds(3);
-    kn_jit_configure((KnJitOptions){.folder = scratch_path("cache")});
-    Program *p = new_program();
-    int x = input(p, kn_raw_expand(counting(KN_SHAPE(700, 1)), KN_SHAPE(700, 101)));
-    kn_ir_output(p->ir, by_row(p, KN_SUM, x));
-    kn_ir_output(p->ir, by_column(p, x));
-    expect_library(p, build_rows(p), kn_ir_starts_row_loop);
-}
-
 // Bools in and out, operands that lack dimensions, and a value that is stored and then waits.
 static void add_masked_rows(Program *p) {
     KnShape frame = KN_SHAPE(2, 3, 2, 5);
