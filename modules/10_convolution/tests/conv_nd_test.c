@@ -121,6 +121,18 @@ EXAMPLE(conv_nd, "the planes get the last two entries of each list") {
     expect_tensor(out, volume((3, 1, 1), 1, 3, 7));
 }
 
+EXAMPLE(conv_nd, "a weight and a bias with gaps reach the kernel as contiguous copies") {
+    static KnObserver observer = {.before = check_contiguous, .context = "conv2d"};
+    KnTensor *x = paper_video(), *weight = gapped_leaf("weight", paper_filters());
+    KnTensor *bias = gapped_leaf("bias", floats(KN_SHAPE(2), 100, 200));
+    hint("parameters-with-gaps");
+    kn_add_observer(&observer);
+    KnTensor *out = kn_convnd(x, weight, bias, DEFAULTS);
+    kn_remove_observer(&observer);
+    hint(NULL);
+    expect_tensor(out, floats(KN_SHAPE(1, 2, 2, 1, 2), 102, 103, 104, 106, 210, 220, 230, 250));
+}
+
 enum { CLIP = 4 * 16 * 16, CLIPS = 16 };
 
 // A chunk of one clip has three times its size in columns. The kernel unfolds one frame's worth.
@@ -164,6 +176,7 @@ EXAMPLE(conv_nd, "x is saved only for the weight's gradient, and the weight only
     KnTensor *x = leaf(paper_video()), *weight = paper_filters();
     KnConvNdOptions options = {0};
     KnTensors inputs = KN_TENSORS(x, weight, counting(KN_SHAPE(2)));
+    hint("both-always-saved");
     expect(!keeps_input(conv_of, inputs, &options, 0), "the weight is frozen, but x is kept");
     kn_set_requires_grad(x, false);
     leaf(weight);
@@ -219,9 +232,11 @@ SEEDED(conv_nd, "with any axes, strides and chunk, each element is what the defi
 
 EXAMPLE(conv_nd_backward, "a frame's gradient has a term from each window that covers it") {
     KnTensor *x = leaf(paper_video()), *weight = leaf(shown("weight", volume((2, 1, 1), 1, 10)));
-    backward_from(kn_convnd(x, weight, NULL, DEFAULTS), volume((2, 1, 2), 1, 2, 3, 4));
+    KnTensor *bias = leaf(shown("bias", floats(KN_SHAPE(1), 0)));
+    backward_from(kn_convnd(x, weight, bias, DEFAULTS), volume((2, 1, 2), 1, 2, 3, 4));
     expect_tensor(gradient_of(x), volume((3, 1, 2), 1, 2, 13, 24, 30, 40));
     expect_tensor(gradient_of(weight), volume((2, 1, 1), 34, 78));
+    expect_tensor(gradient_of(bias), floats(KN_SHAPE(1), 10));
 }
 
 EXAMPLE(conv_nd_backward, "the weight's and the bias's gradients are summed over the chunks") {
@@ -231,8 +246,9 @@ EXAMPLE(conv_nd_backward, "the weight's and the bias's gradients are summed over
     given("chunk = 2");
     backward_from(kn_convnd(x, weight, bias, (KnConvNdOptions){.chunk = 2}),
                   floats(x->shape, 1, 2, 4));
-    suspect("last-chunk-only", volume((1, 1, 1), 400));
+    hint("last-chunk-only");
     expect_tensor(gradient_of(weight), volume((1, 1, 1), 421));
+    hint("bias-of-last-chunk");
     expect_tensor(gradient_of(bias), floats(KN_SHAPE(1), 7));
 }
 
@@ -266,7 +282,9 @@ EXAMPLE(conv_nd_backward, "whatever the strides, both passes give the kernels co
     KnTensor *x = gapped_leaf("x", paper_video()), *weight = gapped_leaf("weight", paper_filters());
     KnTensor *bias = gapped_leaf("bias", floats(KN_SHAPE(2), 100, 200));
     KnConvNdOptions options = {0};
+    hint("strides-reach-kernel");
     expect_contiguous_launches("conv2d", conv_of, KN_TENSORS(x, weight, bias), &options);
+    hint(NULL);
     expect_tensor(gradient_of(bias), floats(KN_SHAPE(2), 4, 4));
 }
 
