@@ -35,6 +35,12 @@ KN_INLINE KnMatrix kn_block(KnMatrix m, int64_t i, int64_t j, int64_t rows, int6
                       m.down, m.across};
 }
 
+/// A stride for runs of `length` floats in a buffer of your own: an odd number of whole vectors.
+/// Runs that are a power of 2 apart would compete for a few sets of the cache.
+KN_INLINE int64_t kn_odd_stride(int64_t length) {
+    return kn_round_up(length, KN_LANES) | KN_LANES;
+}
+
 /// c = alpha a b, or c += alpha a b if `accumulate`, where a is M by K, b is K by N and c is M by
 /// N.
 ///

@@ -1,4 +1,4 @@
-/// Given: a range of items, and a view of a tensor that one thread can call its own.
+/// Given: a range of items, and the data and views of tensors that threads work on.
 #pragma once
 
 #include "simd.h"
@@ -11,6 +11,11 @@ typedef struct {
 
 KN_INLINE int64_t kn_length(KnRange range) {
     return range.end - range.begin;
+}
+
+/// kn_data of a tensor that may be absent, such as a bias. NULL gives NULL.
+KN_INLINE void *kn_data_or_null(const KnTensor *t) {
+    return t ? kn_data(t) : NULL;
 }
 
 /// Room for a slice. It has a storage of its own that borrows the same bytes, so a kernel

@@ -16,15 +16,10 @@ KnVec kn_vec_pair(KnVec first, KnVec second) {
     return (KnVec)(nudged(first) >> 16 | (nudged(second) & KN_TOP_HALF));
 }
 
-// Runs that are an odd number of vectors apart do not compete for a few sets of the cache.
-static int64_t spread(int64_t length) {
-    return kn_round_up(length, KN_LANES) | KN_LANES;
-}
-
 // Partners are neighbours in memory, and the pairs lie by columns too.
 static KnMatrix pair_columns(float *buffer, KnMatrix m) {
     int64_t pairs = (m.rows + 1) / 2;
-    KnMatrix to = kn_matrix(buffer, pairs, m.columns, 1, spread(pairs));
+    KnMatrix to = kn_matrix(buffer, pairs, m.columns, 1, kn_odd_stride(pairs));
     for (int64_t j = 0; j < m.columns; j++)
         for (int64_t k = 0; k < m.rows; k += 2L * KN_LANES) {
             const float *from = kn_element(m, 0, j) + k;
@@ -50,7 +45,7 @@ KN_INLINE KnVec along_row(KnMatrix m, int64_t k, int64_t j) {
 KnMatrix kn_paired(float *buffer, KnMatrix m) {
     if (m.down == 1)
         return pair_columns(buffer, m);
-    KnMatrix to = kn_matrix(buffer, (m.rows + 1) / 2, m.columns, spread(m.columns), 1);
+    KnMatrix to = kn_matrix(buffer, (m.rows + 1) / 2, m.columns, kn_odd_stride(m.columns), 1);
     for (int64_t k = 0; k < m.rows; k += 2)
         for (int64_t j = 0; j < m.columns; j += KN_LANES)
             kn_vec_store(kn_element(to, k / 2, j),

@@ -93,9 +93,8 @@ typedef struct {
     int64_t corner, down, plane; // where the first pixel lies, and the steps to a line and a plane
 } Frame;
 
-// Planes are an odd number of vectors apart, or they would compete for one set of the cache.
 static Frame frame_new(int64_t channels, int64_t height, int64_t width, int64_t top, int64_t left) {
-    int64_t plane = kn_round_up(height * width, KN_LANES) | KN_LANES;
+    int64_t plane = kn_odd_stride(height * width);
     return (Frame){zeros(channels * plane), top * width + left, width, plane};
 }
 

@@ -116,10 +116,6 @@ typedef struct {
     int64_t count, groups, channels, filters, depth, positions, work, bands, shift;
 } Pieces;
 
-static float *floats_of(const KnTensor *t) {
-    return t ? kn_data(t) : NULL;
-}
-
 // With a stride of 1, each row of the kernel sees what the row above it sees one line later. So
 // columns for a kernel of one row, over the whole padded height, serve them all. That repays
 // reordering the weight if the image is large, and each band's product still has some depth.
@@ -140,9 +136,9 @@ static KnTensor *by_bands(const Pieces *p, const KnTensor *weight) {
 
 static Pieces pieces_of(const KnTensor *x, const KnTensor *weight, const KnTensor *bias,
                         const KnTensor *out, KnConvGeometry g) {
-    Pieces p = {.x = floats_of(x),
-                .bias = floats_of(bias),
-                .out = floats_of(out),
+    Pieces p = {.x = kn_data_or_null(x),
+                .bias = kn_data_or_null(bias),
+                .out = kn_data_or_null(out),
                 .window = g.window,
                 .count = g.batch * g.groups,
                 .groups = g.groups,
@@ -177,10 +173,9 @@ static KnMatrix result_of(const Pieces *p, int64_t i) {
 }
 
 // The caller frees its data. Each row starts on a vector, so that no load straddles two lines.
-// It has an odd number of them, since rows a power of 2 apart compete for one set of the cache.
 static KnMatrix zeroed_columns(const Pieces *p) {
     int64_t cells = p->window.height.out * p->window.width.out;
-    int64_t down = kn_round_up(cells, KN_LANES) | KN_LANES;
+    int64_t down = kn_odd_stride(cells);
     return kn_matrix(kn_alloc_zeroed(p->depth * down * sizeof(float)), p->depth, cells, down, 1);
 }
 
@@ -231,8 +226,8 @@ void kn_fast_conv2d_grad_input_cpu(KnTensor *grad_x, const KnTensor *grad, const
 }
 
 static void add_parameter_gradients(Pieces p, KnTensor *weights, KnTensor *biases, KnRange range) {
-    p.weight = floats_of(KN_MY_PARTIAL(weights));
-    p.bias = floats_of(KN_MY_PARTIAL(biases));
+    p.weight = kn_data_or_null(KN_MY_PARTIAL(weights));
+    p.bias = kn_data_or_null(KN_MY_PARTIAL(biases));
     KnMatrix columns = zeroed_columns(&p);
     for (int64_t i = range.begin; i < range.end; i++) {
         KnMatrix grad = result_of(&p, i);

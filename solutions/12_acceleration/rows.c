@@ -64,10 +64,6 @@ typedef struct {
     int64_t n;
 } Norm;
 
-static float *floats_of(const KnTensor *t) {
-    return t ? kn_data(t) : NULL;
-}
-
 KN_INLINE float centre_of(Norm norm, int64_t r) {
     return norm.mean ? norm.mean[r] : 0;
 }
@@ -114,8 +110,12 @@ static void normalise_share(float *out, Norm norm, float eps, KnRange share) {
 
 void kn_fast_row_norm_cpu(KnTensor *out, KnTensor *mean, KnTensor *rstd, const KnTensor *x,
                           const KnTensor *weight, const KnTensor *bias, float eps) {
-    Norm norm = {kn_data(x),      floats_of(weight), floats_of(bias),
-                 floats_of(mean), kn_data(rstd),     row_length(x)};
+    Norm norm = {kn_data(x),
+                 kn_data_or_null(weight),
+                 kn_data_or_null(bias),
+                 kn_data_or_null(mean),
+                 kn_data(rstd),
+                 row_length(x)};
     KN_SHARE_OUT(mine, kn_numel(rstd->shape), 2 * kn_numel(x->shape),
                  normalise_share(kn_data(out), norm, eps, mine));
 }
@@ -124,6 +124,11 @@ void kn_fast_row_norm_cpu(KnTensor *out, KnTensor *mean, KnTensor *rstd, const K
 typedef struct {
     float *x, *weight, *bias;
 } NormGrads;
+
+static NormGrads my_grads(KnTensor *grad_x, KnTensor *weights, KnTensor *biases) {
+    return (NormGrads){kn_data_or_null(grad_x), kn_data_or_null(KN_MY_PARTIAL(weights)),
+                       kn_data_or_null(KN_MY_PARTIAL(biases))};
+}
 
 KN_INLINE void add_part(float *vector, int64_t j, int64_t n, KnVec v) {
     if (vector)
@@ -164,12 +169,10 @@ void kn_fast_row_norm_backward_cpu(KnTensor *grad_x, KnTensor *grad_weight, KnTe
                                    const KnTensor *rstd, const KnTensor *weight) {
     KnScope scope = kn_scope_open();
     KnTensor *weights = kn_partials_new(grad_weight), *biases = kn_partials_new(grad_bias);
-    Norm norm = {kn_data(x),      floats_of(weight), NULL,
-                 floats_of(mean), kn_data(rstd),     row_length(x)};
+    Norm norm = {kn_data(x),   kn_data_or_null(weight), NULL, kn_data_or_null(mean), kn_data(rstd),
+                 row_length(x)};
     KN_SHARE_OUT(mine, kn_numel(rstd->shape), 4 * kn_numel(x->shape),
-                 rows_backward((NormGrads){floats_of(grad_x), floats_of(KN_MY_PARTIAL(weights)),
-                                           floats_of(KN_MY_PARTIAL(biases))},
-                               kn_data(grad), norm, mine));
+                 rows_backward(my_grads(grad_x, weights, biases), kn_data(grad), norm, mine));
     kn_sum_partials(grad_weight, weights);
     kn_sum_partials(grad_bias, biases);
     kn_scope_close(scope);

@@ -294,8 +294,8 @@ EXAMPLE(bf16_matmul, "rounding is off at first, and each thread has its own sett
     expect_not_allowed();
 }
 
-// What each term of the product came to, where a is all 256.5 and b is all 1.
-static double term_of(int64_t m, int64_t n, int64_t k, bool linear) {
+// Checks what each term of the product came to, where a is all 256.5 and b is all 1.
+static void expect_term(int64_t m, int64_t n, int64_t k, bool linear, double wanted) {
     KnTensor *a = filled(KN_SHAPE(m, k), KN_FLOAT32, 256.5);
     KnTensor *weight = filled(KN_SHAPE(n, k), KN_FLOAT32, 1);
     KnTensor *out = unwritten(KN_SHAPE(m, n), KN_FLOAT32, ROW_MAJOR);
@@ -306,19 +306,19 @@ static double term_of(int64_t m, int64_t n, int64_t k, bool linear) {
         kn_bf16_linear_cpu(out, a, weight, NULL);
     else
         kn_bf16_matmul_cpu(out, a, kn_raw_transpose(weight, 0, 1), false);
-    return get(out, m * n - 1) / (double)k;
+    double each_term = get(out, m * n - 1) / (double)k;
+    expect_number(each_term, wanted);
 }
 
 EXAMPLE(bf16_matmul, "256.5 acts as 256 only if that is allowed and no size is small") {
     enum { L = KN_BF16_LEAST };
     for (int linear = 0; linear < 2; linear++) {
         kn_allow_bf16(false);
-        expect_number(term_of(L, L, L, linear), 256.5);
+        expect_term(L, L, L, linear, 256.5);
         kn_allow_bf16(true);
-        expect_number(term_of(L, L, L, linear), 256);
+        expect_term(L, L, L, linear, 256);
         for (int small = 0; small < 3; small++)
-            expect_number(term_of(L - (small == 0), L - (small == 1), L - (small == 2), linear),
-                          256.5);
+            expect_term(L - (small == 0), L - (small == 1), L - (small == 2), linear, 256.5);
     }
 }
 
