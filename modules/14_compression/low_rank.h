@@ -46,9 +46,10 @@ typedef struct {
 } KnSvd;
 
 /// All k = min(m, n) of them, so that u × diag(s) × vh is within 1e-4 × ‖a‖ of a. Like
-/// torch.linalg.svd(a, full_matrices=False).
+/// torch.linalg.svd(a, full_matrices=False). It may copy the k values to the CPU to sort them.
 ///
 /// Fails unless a is float32 and finite, and, with its shape, unless it is a matrix with elements.
+/// With ‖a‖ in range, a is finite just if its sum is, and any device can reduce it to that.
 KnSvd kn_svd(const KnTensor *a);
 
 // Exercise: svd_lowrank
@@ -57,9 +58,9 @@ KnSvd kn_svd(const KnTensor *a);
 /// vh's transpose.
 ///
 /// It multiplies a by q vectors of normal draws from the default generator, and then `niter` times
-/// by aᵀ and by a again, and makes them orthonormal after each product. With Q for those vectors as
-/// columns, the result is the SVD of Q Qᵀ a. So it is exact if a's rank is q or less. It makes
-/// nothing of a's size, if q is small.
+/// by aᵀ and by a again, and makes them orthonormal after each product, with a kernel above. With Q
+/// for those vectors as columns, the result is the SVD of Q Qᵀ a. So it is exact if a's rank is q
+/// or less. It makes nothing of a's size, if q is small: check a by its sum, as kn_svd may.
 ///
 /// Fails as kn_svd does, or unless 1 <= q <= min(m, n) and niter >= 0.
 KnSvd kn_svd_lowrank(const KnTensor *a, int64_t q, int niter);
@@ -82,5 +83,6 @@ KnModule *kn_low_rank_linear_new(const KnTensor *weight, const KnTensor *bias, i
 
 /// Replaces each "Linear" whose weight has more elements than its two factors would, as the top of
 /// replace.h describes, and returns how many. To load such a model, call this on a newly built
-/// one, and then kn_load_state_dict. Fails unless rank >= 1.
+/// one, and then kn_load_state_dict. Fails unless rank >= 1. There is no upper limit: a rank as
+/// large as INT64_MAX replaces nothing.
 int kn_factor_model(KnModule *model, int64_t rank);

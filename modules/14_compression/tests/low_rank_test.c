@@ -108,15 +108,24 @@ SEEDED(orthonormal, "each old row is made of the new rows up to its own") {
     emit("rows", rows);
 }
 
-// Runs Jacobi on [a | I], checks all that it promises, and returns the longest row's length.
-static double expect_jacobi(KnTensor *a) {
+// What Jacobi makes of [a | I].
+typedef struct {
+    KnTensor *a, *rows, *turns;
+} Rotated;
+
+static Rotated rotated(KnTensor *a) {
     int64_t m = a->shape.size[0], n = a->shape.size[1];
     KnTensor *both = kn_raw_cat(KN_TENSORS(a, diagonal(m, m, NULL, m)), 1);
     kn_jacobi_cpu(both, n);
-    KnTensor *rows = kn_raw_slice(both, 1, 0, n, 1), *turns = kn_raw_slice(both, 1, n, n + m, 1);
-    KnTensor *dots = gram(rows);
+    return (Rotated){a, kn_raw_slice(both, 1, 0, n, 1), kn_raw_slice(both, 1, n, n + m, 1)};
+}
+
+// Checks all that Jacobi promises, and returns the longest row's length. The caller's hint stands
+// for the cosines.
+static double expect_rotated(Rotated result) {
+    KnTensor *a = result.a, *rows = result.rows, *turns = result.turns, *dots = gram(rows);
+    int64_t m = a->shape.size[0];
     double size = size_of(a), longest = 0;
-    hint("one-sweep");
     for (int64_t i = 0; i < m; i++)
         for (int64_t j = 0; j <= i; j++) {
             double x = sqrt(get(dots, i * (m + 1))), y = sqrt(get(dots, j * (m + 1)));
@@ -132,8 +141,20 @@ static double expect_jacobi(KnTensor *a) {
     return longest;
 }
 
+static double expect_jacobi(KnTensor *a) {
+    Rotated result = rotated(a);
+    hint("one-sweep");
+    return expect_rotated(result);
+}
+
+EXAMPLE(jacobi, "[3 0] and [4 5] turn by a tangent of 1/3, into rows of lengths √5 and √45") {
+    double longest = expect_jacobi(floats(KN_SHAPE(2, 2), 3, 0, 4, 5));
+    expect_number(longest, sqrt(45));
+}
+
 EXAMPLE(jacobi, "[2 1] and [1 2] turn by 45 degrees, into rows of lengths 3 and 1") {
-    double longest = expect_jacobi(floats(KN_SHAPE(2, 2), 2, 1, 1, 2));
+    hint("sign-of-zero");
+    double longest = expect_rotated(rotated(floats(KN_SHAPE(2, 2), 2, 1, 1, 2)));
     expect_number(longest, 3);
 }
 
@@ -149,6 +170,19 @@ EXAMPLE(jacobi, "zeros, an identity, equal rows, short rows and a cosine of 2e-5
 EXAMPLE(jacobi, "24 rows settle too, which takes the right angle at every turn") {
     given("a drawn (24, 24) matrix");
     expect_jacobi(draw_tensor(.shape = KN_SHAPE(24, 24), .layout = ROW_MAJOR));
+}
+
+EXAMPLE(jacobi, "rows turn when the matrix's norm is nearly 1e10") {
+    hint("squares-overflow");
+    expect_rotated(rotated(shown("a", floats(KN_SHAPE(2, 2), 6e9, 3e9, 3e9, 6e9))));
+}
+
+EXAMPLE(jacobi, "rows turn, and come to rest, when the matrix's norm is nearly 1e-10") {
+    hint("squares-underflow");
+    expect_rotated(rotated(shown("a", floats(KN_SHAPE(2, 2), 1e-10, 0, 1e-13, 1e-10))));
+    forget_given();
+    hint("squares-underflow");
+    expect_rotated(rotated(draw_known(6, 8, 6, 1.1e-10, 0.2).a));
 }
 
 SEEDED(jacobi, "the rows end orthogonal, at any scale and rank") {
@@ -264,6 +298,38 @@ EXAMPLE(svd_lowrank, "small singular values survive many rounds") {
     expect_svd(kn_svd_lowrank(known.a, 5, 4), &known, 5);
 }
 
+EXAMPLE(svd_lowrank, "it is exact at both ends of the range of norms") {
+    hint("two-products-in-a-row");
+    for (int large = 0; large < 2; large++) {
+        forget_given();
+        Known known = draw_known(6, 7, 3, large ? 9e9 : 1.1e-10, 0.02);
+        expect_svd(kn_svd_lowrank(known.a, 5, 2), &known, 5);
+    }
+}
+
+// Either kernel can make vectors orthogonal.
+static void count_pass(void *count, const KnLaunch *launch) {
+    *(int *)count += !strcmp(launch->kernel, "orthonormalize") || !strcmp(launch->kernel, "jacobi");
+}
+
+static int passes_for(const KnTensor *a, int niter) {
+    static int count;
+    static KnObserver observer = {.before = count_pass, .context = &count};
+    count = 0;
+    kn_add_observer(&observer);
+    kn_svd_lowrank(a, 2, niter);
+    kn_remove_observer(&observer);
+    return count;
+}
+
+// The values would not show it, where the student's Gram-Schmidt works in double.
+EXAMPLE(svd_lowrank, "each round makes the vectors orthonormal twice") {
+    KnTensor *a = draw_known(6, 7, 6, 1, 0.5).a;
+    int more = passes_for(a, 3) - passes_for(a, 0);
+    hint("two-products-in-a-row");
+    expect(more >= 6, "3 rounds have 6 products, but made the vectors orthonormal %d times", more);
+}
+
 EXAMPLE(svd_lowrank, "a wrong matrix, q or niter fails") {
     KnTensor *a = counting(KN_SHAPE(2, 3));
     expect_failure(kn_svd_lowrank(floats(KN_SHAPE(1, 1), NAN), 1, 0), "");
@@ -323,11 +389,19 @@ EXAMPLE(low_rank_layer, "rank 1 keeps the larger of two directions, and goes on 
     KnModule *layer = kn_low_rank_linear_new(weight, bias, 1);
     expect_no_leftovers(before, 3000);
     product_of(layer, weight->shape, 1);
-    spoil(bias);
     KnTensor *out = kn_forward(layer, floats(KN_SHAPE(2), 1, 1));
     expect_tensor_within(out, floats(KN_SHAPE(2), 10, 29), ((Tolerance){0.003, 0}));
     expect_bool(kn_needs_grad(out), true);
     expect_int(kn_named_parameters(layer)->count, 3);
+}
+
+EXAMPLE(low_rank_layer, "the layer has its own copy of the bias") {
+    KnTensor *bias = shown("bias", floats(KN_SHAPE(2), 10, 20));
+    KnModule *layer = kn_low_rank_linear_new(counting(KN_SHAPE(2, 2)), bias, 1);
+    given("the test overwrote that bias after the layer was made");
+    spoil(bias);
+    hint("bias-shared");
+    expect_tensor(kn_get_parameter(layer, "1.bias"), floats(KN_SHAPE(2), 10, 20));
 }
 
 EXAMPLE(low_rank_layer, "it is within 1% of the best, where the singular values fall slowly") {
@@ -338,13 +412,20 @@ EXAMPLE(low_rank_layer, "it is within 1% of the best, where the singular values 
 EXAMPLE(low_rank_layer, "a layer is replaced only if that makes it smaller") {
     given("layers of 6 to 12 and 12 to 4: at rank 3, the factors have 54 and 48 elements");
     KnModule *model = two_layers(6, 12, 4);
-    expect_int(kn_factor_model(model, INT64_MAX), 0);
+    hint("factors-no-smaller");
     expect_int(kn_factor_model(model, 4), 0);
     KnTensor *bias = copy_of(kn_get_parameter(model, "0.bias"));
     expect_int(kn_factor_model(model, 3), 1);
+    hint(NULL);
     expect_shape(kn_get_parameter(model, "0.0.weight")->shape, KN_SHAPE(3, 6));
     expect_tensor(kn_get_parameter(model, "0.1.bias"), bias);
     expect_int(kn_factor_model(two_layers(2, 3, 2), 1), 2);
+}
+
+EXAMPLE(low_rank_layer, "a rank may be however large, and then replaces nothing") {
+    given("layers of 6 to 12 and 12 to 4, and a rank of INT64_MAX");
+    hint("rank-overflows");
+    expect_int(kn_factor_model(two_layers(6, 12, 4), INT64_MAX), 0);
 }
 
 EXAMPLE(low_rank_layer, "a wrong weight, bias or rank fails") {
