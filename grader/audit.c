@@ -14,6 +14,7 @@
 #include "options.h"
 #include "parallel.h"
 #include "report.h"
+#include "request.h"
 #include "steps.h"
 #include "stubs.h"
 
@@ -243,17 +244,27 @@ static void audit_one_mistake(ModuleSet modules, const char *name) {
     die("ONLY=%s matches no mistake. The choices are:\n  %s", name, join(choices, "\n  "));
 }
 
+static int audit_whole(Request request) {
+    if (!is_census())
+        audit_module(request.module);
+    audit_mutants(request.module);
+    return failures ? FAILS : PASSES;
+}
+
 bool audit_command(void) {
     ModuleSet modules = modules_named(kn_option("MODULE", "all"));
-    if (kn_option("ONLY", NULL))
+    if (kn_option("ONLY", NULL)) {
         audit_one_mistake(modules, kn_option("ONLY", NULL));
-    else
-        for (const Module *module = NULL; (module = next_module(modules, module));) {
-            if (!is_census())
-                audit_module(module);
-            audit_mutants(module);
-        }
-    return failures == 0;
+        return failures == 0;
+    }
+    bool all_pass = true;
+    for (const Module *module = NULL; (module = next_module(modules, module));) {
+        int status = in_child(audit_whole, (Request){.module = module});
+        if (status != PASSES && status != FAILS)
+            die("the audit of %s stopped early", module->id);
+        all_pass &= status == PASSES;
+    }
+    return all_pass;
 }
 
 // One build serves every seed.

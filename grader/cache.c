@@ -139,9 +139,10 @@ static const json_t *header_outline(const char *path) {
 
 const char *find_header(const char *name, Strings includes) {
     for (int i = 0; i < includes.count; i++) {
-        const char *path = kn_format("%s/%s", includes.at[i], name);
+        char *path = kn_format("%s/%s", includes.at[i], name);
         if (json_is_array(header_outline(path)))
             return path;
+        kn_free(path); // most fail, and a build tries very many
     }
     return NULL;
 }

@@ -1,5 +1,10 @@
 #include "request.h"
 
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include "options.h"
 #include "standing.h"
 
@@ -68,4 +73,14 @@ const char *command_text(const char *command, const Request *request) {
     if (strcmp(request->folder, "modules") != 0)
         push(&words, kn_format("SRC=%s", shell_word(request->folder)));
     return join(words, " ");
+}
+
+int in_child(int (*job)(Request), Request request) {
+    fflush(stdout);
+    pid_t child = fork();
+    if (child == 0)
+        exit(job(request));
+    int status;
+    bool exited = child > 0 && waitpid(child, &status, 0) == child && WIFEXITED(status);
+    return exited ? WEXITSTATUS(status) : 0;
 }

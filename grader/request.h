@@ -18,3 +18,10 @@ const char *shell_word(const char *text);
 
 /// "make debug MODULE=07 ONLY=adam", with whatever else it takes to ask for the same again.
 const char *command_text(const char *command, const Request *request);
+
+/// What a job in a child returns, clear of the statuses of die and kn_fail.
+enum { FAILS = 10, PASSES };
+
+/// Runs a job in a process of its own, and returns its exit status, or 0 if a signal ended it. The
+/// grader never frees its texts, so this is how a long command gets their memory back.
+int in_child(int (*job)(Request), Request request);

@@ -4,10 +4,7 @@
 // renaming leaves a notification on the old file. The grader never frees its texts, so all that
 // allocates happens in child processes, and this one can run for days.
 #include <stdio.h>
-#include <stdlib.h>
-#include <sys/wait.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "../options.h"
 #include "../report.h"
@@ -18,22 +15,11 @@
 
 enum { POLL_MS = 250, SETTLE_MS = 40 };
 
-// What a child exits with, clear of the statuses of die and kn_fail.
-enum { FAILS = 10, PASSES, NONE_LEFT, FIRST_MODULE_NUMBER };
+// What else a child may exit with.
+enum { NONE_LEFT = PASSES + 1, FIRST_MODULE_NUMBER };
 
 static void pause_for(long milliseconds) {
     nanosleep(&(struct timespec){.tv_nsec = milliseconds * 1000000}, NULL);
-}
-
-static int in_child(int (*job)(Request), Request request) {
-    fflush(stdout);
-    pid_t child = fork();
-    if (child == 0)
-        exit(job(request));
-    int status;
-    return child > 0 && waitpid(child, &status, 0) == child && WIFEXITED(status)
-               ? WEXITSTATUS(status)
-               : FAILS;
 }
 
 static Strings watched_files(const Request *request) {
