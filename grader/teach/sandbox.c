@@ -212,6 +212,8 @@ static void try_out(const Sandbox *sandbox, Strings secrets) {
     Ending ending = {0};
     const char *problem = send_to_warden(sandbox, errand, &ending);
     const char *printed = trimmed(read_output(errand.command.output));
+    if (!problem && ending.status == KN_NOT_STARTED && !*printed)
+        problem = "it finds no sh. It sees only the system's folders, so PATH must have /usr/bin";
     if (problem || ending.status != 0)
         refuse(sandbox, problem ? problem : printed);
     if (*printed)
