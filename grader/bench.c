@@ -8,7 +8,7 @@
 
 bool bench_command(void) {
     bool cuda = wants_cuda();
-    Recipe recipe = release_recipe(all_modules() & ~(cuda ? 0 : cuda_modules(all_modules())));
+    Recipe recipe = release_recipe(cuda ? all_modules() : cpu_modules());
     for (int number = 0; number < MAX_MODULES; number++)
         recipe.folders[number] = kn_option("SRC", NULL) ? source_option() : NULL;
     recipe.stretch = !option_is("STRETCH", "0", "1");

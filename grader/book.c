@@ -66,7 +66,7 @@ static Strings pages_with(const char *folder) {
 // A page that is no chapter, such as a primer, may use every module that runs on a CPU.
 static ModuleSet modules_for(const char *page) {
     const Module *module = find_module(page);
-    return module ? modules_up_to(module) : all_modules() & ~cuda_modules(all_modules());
+    return module ? modules_up_to(module) : cpu_modules();
 }
 
 // Runs each page's program, built from `shared` and the page's own files in book/`folder`/.

@@ -168,6 +168,10 @@ ModuleSet cuda_modules(ModuleSet among) {
     return set;
 }
 
+ModuleSet cpu_modules(void) {
+    return all_modules() & ~cuda_modules(all_modules());
+}
+
 const Module *find_module(const char *name) {
     char *end;
     long wanted = strtol(name, &end, 10);

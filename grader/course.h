@@ -69,6 +69,9 @@ void set_exercise(const Module *module, int exercise, double points);
 /// Those of the modules that are written in CUDA. A program without them needs nothing of CUDA's.
 ModuleSet cuda_modules(ModuleSet among);
 
+/// Every module but those that are written in CUDA.
+ModuleSet cpu_modules(void);
+
 /// The module with this number, which is in all_modules(). It is read on first use, which must be
 /// on the main thread, together with those it needs.
 const Module *module_numbered(int number);

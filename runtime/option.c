@@ -29,3 +29,7 @@ int64_t kn_option_number(const char *name, int64_t fallback, int64_t least, int6
 uint64_t kn_option_seed(void) {
     return (uint64_t)kn_option_number("SEED", 0, 0, INT64_MAX);
 }
+
+bool kn_option_stretch(void) {
+    return kn_option_number("STRETCH", 0, 0, 1);
+}

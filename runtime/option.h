@@ -2,6 +2,7 @@
 /// NAME=value as KN_NAME in the environment, so that no value goes through a shell.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /// The value of `name`, or `fallback` if it is missing or empty.
@@ -12,3 +13,6 @@ int64_t kn_option_number(const char *name, int64_t fallback, int64_t least, int6
 
 /// SEED, or 0.
 uint64_t kn_option_seed(void);
+
+/// Whether this program was built with the stretch exercises. The grader sets it for a milestone.
+bool kn_option_stretch(void);

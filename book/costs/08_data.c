@@ -79,7 +79,7 @@ int main(void) {
     measure_batches("normalised", dataset, (KnTransforms){.normalize = stats});
     KnTransforms all = {.crop_padding = 2, .flip = true, .normalize = stats};
     measure_batches("cropped, flipped, normalised", dataset, all);
-    if (!kn_option_number("STRETCH", 0, 0, 1))
+    if (!kn_option_stretch())
         return 0;
     measure_steps("from memory", kn_transformed(dataset, all));
     measure_steps("from a slow disk", kn_transformed(on_slow_disk(dataset), all));

@@ -42,6 +42,6 @@ int main(void) {
     measure_convolution();
     measure_both_passes("max pool, both passes", max_pool);
     measure_both_passes("batch norm, both passes", batch_norm);
-    if (kn_option_number("STRETCH", 0, 0, 1))
+    if (kn_option_stretch())
         measure_n_dimensions();
 }

@@ -164,7 +164,7 @@ static void train(const char *name, KnModule *model, Draw *draw, const void *dat
 }
 
 int train_in_n_dimensions(int64_t steps) {
-    kn_require(kn_option_number("STRETCH", 0, 0, 1), "STEPS",
+    kn_require(kn_option_stretch(), "STEPS",
                "it trains the stretch exercises' layers: add STRETCH=1 once you have written them");
     KnError error;
     KnArray *text = kn_read_text_file("datasets/tinyshakespeare.txt", 1 << 24, &error);

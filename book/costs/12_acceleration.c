@@ -79,7 +79,7 @@ int main(void) {
     measure_training("a step of a two-stage CNN, batch 64", (KnModules){4, cnn},
                      KN_SHAPE(64, 1, 28, 28));
 
-    if (!kn_option_number("STRETCH", 0, 0, 1) || kn_option("KERNELS", NULL))
+    if (!kn_option_stretch() || kn_option("KERNELS", NULL))
         return 0;
     puts("\nA linear layer, with and without bfloat16 products:");
     measure_precisions(32, 32, 32);

@@ -87,7 +87,7 @@ int main(void) {
     grow("compiled, first time", call, compiled);
     grow("compiled, again", call, compiled);
     grow("from the cache folder", call, kn_compile(curves, NULL));
-    if (kn_option_number("STRETCH", 0, 0, 1))
+    if (kn_option_stretch())
         measure_stretch();
     remove_folder(cache);
 }

@@ -4,10 +4,6 @@
 #include "costs.h"
 #include "option.h"
 
-static bool with_stretch(void) {
-    return kn_option_number("STRETCH", 0, 0, 1);
-}
-
 // The first call is not timed, since it may have to get its memory from the system.
 static void measure_layer(const char *kind, KnModule *layer, KnTensor *x) {
     kn_forward(layer, x);
@@ -30,7 +26,7 @@ static void compare_layers(int64_t rows, int64_t in, int64_t out) {
     KnTensor *large = kn_compare(KN_GT, kn_raw_zip(KN_MUL, weight, weight), cut);
     KnCsr csr = kn_to_csr(kn_raw_where(large, weight, kn_zeros(KN_SCALAR)));
     measure_layer("90% sparse", kn_sparse_linear_new(csr, weight->shape, bias), x);
-    if (with_stretch()) {
+    if (kn_option_stretch()) {
         measure_layer("int4", kn_int4_linear_new(weight, bias), x);
         measure_layer("rank 32", kn_low_rank_linear_new(weight, bias, 32), x);
     }
@@ -85,7 +81,7 @@ int main(void) {
     compare_layers(1, 768, 3072);
     compare_layers(128, 768, 3072);
     compare_layers(1, 768, 50257);
-    if (with_stretch()) {
+    if (kn_option_stretch()) {
         compare_few_rows();
         measure_decompositions();
     }

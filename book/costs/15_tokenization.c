@@ -71,7 +71,7 @@ int main(void) {
         measure_core(read_text("datasets/tinyshakespeare.txt"));
         return 0;
     }
-    kn_require(kn_option_number("STRETCH", 0, 0, 1), "DATA",
+    kn_require(kn_option_stretch(), "DATA",
                "it times the stretch exercises' trainer: add STRETCH=1 once you have written them");
     measure_scaling(read_text(data));
 }

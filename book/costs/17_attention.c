@@ -78,7 +78,7 @@ int main(void) {
     KnTensor *q = kn_randn(KN_SHAPE(1, 9, 1, 64)), *cache = kn_rand(KN_SHAPE(60, 1, 3, 2048, 64));
     MEASURE("decoding over 94 MB", decode(q, cache));
     MEASURE("adding up 94 MB", kn_raw_reduce(KN_SUM, cache, KN_ALL_DIMS, false));
-    if (!kn_option_number("STRETCH", 0, 0, 1))
+    if (!kn_option_stretch())
         return 0;
     measure_layers(batch, (KnBlockPattern){16, 2, 1, 0});
     measure_layers(book, (KnBlockPattern){64, 4, 1, 16});

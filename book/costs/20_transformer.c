@@ -72,7 +72,7 @@ static void measure_experts(void) {
 }
 
 int main(void) {
-    if (kn_option_number("STRETCH", 0, 0, 1))
+    if (kn_option_stretch())
         measure_experts();
     measure_training();
     kn_set_grad_enabled(false);

@@ -1,10 +1,6 @@
 #include "autograd.h"
 #include "worked.h"
 
-static KnTensor *leaf(const float *values, KnShape shape) {
-    return kn_set_requires_grad(kn_tensor(values, shape, KN_FLOAT32), true);
-}
-
 static KnTensor *scalar(double value) {
     return leaf((float[]){(float)value}, KN_SCALAR);
 }

@@ -3,10 +3,6 @@
 #include "activations.h"
 #include "worked.h"
 
-static KnTensor *leaf(KnTensor *t) {
-    return kn_set_requires_grad(t, true);
-}
-
 static void absolute_value(void) {
     KnTensor *x = kn_tensor((float[]){-2, 0, 3}, KN_SHAPE(3, 1), KN_FLOAT32);
     KnTensor *split = kn_tensor((float[]){1, -1}, KN_SHAPE(1, 2), KN_FLOAT32);
@@ -17,7 +13,7 @@ static void absolute_value(void) {
 }
 
 static void relu(void) {
-    KnTensor *x = leaf(kn_tensor((float[]){-1, 0, 2}, KN_SHAPE(3), KN_FLOAT32)), *y = kn_relu(x);
+    KnTensor *x = leaf((float[]){-1, 0, 2}, KN_SHAPE(3)), *y = kn_relu(x);
     KnTensor *grad = kn_tensor((float[]){5, 6, 7}, KN_SHAPE(3), KN_FLOAT32);
     says("| x | %s |", elements(x, "%g", " | "));
     says("| y | %s | | gradient of y | %s |", elements(y, "%g", " | "),
@@ -38,13 +34,13 @@ static void gates(void) {
 }
 
 static void softmax(void) {
-    KnTensor *x = leaf(kn_tensor((float[]){0, logf(2), logf(5)}, KN_SHAPE(3), KN_FLOAT32));
+    KnTensor *x = leaf((float[]){0, logf(2), logf(5)}, KN_SHAPE(3));
     KnTensor *grad = kn_tensor((float[]){8, 0, 0}, KN_SHAPE(3), KN_FLOAT32), *y = kn_softmax(x, 0);
     says("the probabilities (%s)", elements(kn_mul_scalar(y, 8), "%.3g/8", ", "));
     kn_backward_with(y, grad);
     says("the gradient is (%s)", elements(kn_mul_scalar(x->grad, 8), "%.3g/8", ", "));
 
-    x = leaf(kn_detach(x));
+    x = kn_set_requires_grad(kn_detach(x), true);
     kn_backward_with(kn_log_softmax(x, 0), grad);
     says("that is (%s)", elements(x->grad, "%.3g", ", "));
 

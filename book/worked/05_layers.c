@@ -1,10 +1,6 @@
 #include "layers.h"
 #include "worked.h"
 
-static KnTensor *leaf(const float *values, KnShape shape) {
-    return kn_set_requires_grad(kn_tensor(values, shape, KN_FLOAT32), true);
-}
-
 static const char *listed(const KnTensor *t) {
     return elements(t, "%.3g", ", ");
 }

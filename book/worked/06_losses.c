@@ -1,10 +1,6 @@
 #include "losses.h"
 #include "worked.h"
 
-static KnTensor *leaf(const float *values, KnShape shape) {
-    return kn_set_requires_grad(kn_tensor(values, shape, KN_FLOAT32), true);
-}
-
 static KnTensor *scalar(float value) {
     return leaf(&value, KN_SCALAR);
 }

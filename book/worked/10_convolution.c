@@ -1,10 +1,6 @@
 #include "convolution.h"
 #include "worked.h"
 
-static KnTensor *leaf(const float *values, KnShape shape) {
-    return kn_set_requires_grad(kn_tensor(values, shape, KN_FLOAT32), true);
-}
-
 static KnAxis axis_of(int64_t in, int64_t kernel, int64_t stride, int64_t padding) {
     KnAxis axis = {in, kernel, stride, padding, .dilation = 1};
     axis.out = kn_window_positions("worked", axis);

@@ -53,6 +53,13 @@ void says(const char *format, ...) {
     }
 }
 
+// It sets the field itself, since the first chapters are linked without module 03.
+KnTensor *leaf(const float *values, KnShape shape) {
+    KnTensor *t = kn_tensor(values, shape, KN_FLOAT32);
+    t->requires_grad = true;
+    return t;
+}
+
 const char *elements(const KnTensor *t, const char *format, const char *separator) {
     KnTensor *flat = kn_raw_reshape(t, KN_SHAPE(kn_numel(t->shape)));
     const char *text = "";

@@ -18,6 +18,9 @@ KN_PRINTF(1) void says(const char *format, ...);
 /// Stops the program unless a claim that the page makes in words is true.
 #define HOLDS(claim) kn_require(claim, "worked", "%s:%d: not true: %s", __FILE__, __LINE__, #claim)
 
+/// A float32 tensor of these values that requires a gradient.
+KnTensor *leaf(const float *values, KnShape shape);
+
 /// t's elements in row-major order, each as a double in `format`, with no sign on a zero.
 const char *elements(const KnTensor *t, const char *format, const char *separator);
 

@@ -42,7 +42,7 @@ static const Cuda *target_cuda(void) {
 
 Library chosen_library(void) {
     const char *folder = kn_option("SRC", NULL) ? source_option() : SOLUTIONS;
-    ModuleSet modules = all_modules() & ~(wants_cuda() ? 0 : cuda_modules(all_modules()));
+    ModuleSet modules = wants_cuda() ? all_modules() : cpu_modules();
     Library library = {release_recipe(modules), own_modules(modules, folder)};
     if (!library.own && strcmp(folder, SOLUTIONS) != 0)
         die("no module in %s passes its tests yet, so nothing was installed. Leave out SRC= for "

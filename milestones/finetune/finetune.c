@@ -153,7 +153,7 @@ static void write_sample(Run *run, KnGenerateOptions options) {
 }
 
 int main(void) {
-    kn_require(kn_option_number("STRETCH", 0, 0, 1), NAME,
+    kn_require(kn_option_stretch(), NAME,
                "LoRA is a stretch exercise: add STRETCH=1 once you have written it");
     KnGenerateOptions options = {.sampling = {.temperature = temperature_option(0.8F), .top_k = 40},
                                  .max_tokens = kn_option_number("TOKENS", 100, 1, 1000000)};

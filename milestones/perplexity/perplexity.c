@@ -139,7 +139,7 @@ static void print_table(const Trial *trial) {
 
 int main(void) {
     kn_require(device_option() == KN_CPU, "DEVICE", "the integer kernels are for the CPU alone");
-    Trial trial = {.count = kn_option_number("STRETCH", 0, 0, 1) ? WEIGHTS_COUNT : INT4_WEIGHTS};
+    Trial trial = {.count = kn_option_stretch() ? WEIGHTS_COUNT : INT4_WEIGHTS};
     Speaker speaker = open_speaker(model_path("openai-community/gpt2"));
     read_text(&trial, &speaker);
     int status = load_and_check(&speaker, FLOAT32_WEIGHTS);

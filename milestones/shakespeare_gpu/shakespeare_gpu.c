@@ -8,7 +8,7 @@ int main(void) {
     kn_require(!kn_cuda_is_emulated() || kn_option("STEPS", NULL), "shakespeare_gpu",
                "this needs an NVIDIA GPU and nvcc: the emulator would take years. To see it "
                "start, add STEPS=1 BATCH=1 CONTEXT=16");
-    bool mixed = kn_option_number("STRETCH", 0, 0, 1) && kn_cuda_capability() >= 80;
+    bool mixed = kn_option_stretch() && kn_cuda_capability() >= 80;
     return learn_to_write((Plan){
         .name = "shakespeare_gpu",
         .model = {.context = 256, .width = 384, .layers = 6, .heads = 6, .dropout = 0.2F},

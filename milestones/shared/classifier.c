@@ -79,7 +79,7 @@ static void plot_curves(const char *name, const History *h) {
 
 static int prefetch_depth(void) {
     int depth = (int)kn_option_number("PREFETCH", 0, 0, 64);
-    kn_require(!depth || kn_option_number("STRETCH", 0, 0, 1), "PREFETCH",
+    kn_require(!depth || kn_option_stretch(), "PREFETCH",
                "it needs module 08's stretch exercises: add STRETCH=1, or SRC=solutions");
     return depth;
 }
@@ -97,7 +97,7 @@ static bool wants_psgd(void) {
     bool psgd = strcmp(name, "psgd") == 0;
     kn_require(psgd || strcmp(name, "adamw") == 0, "OPTIMIZER", "got %s, expected adamw or psgd",
                name);
-    kn_require(!psgd || kn_option_number("STRETCH", 0, 0, 1), "OPTIMIZER",
+    kn_require(!psgd || kn_option_stretch(), "OPTIMIZER",
                "psgd needs module 07's stretch exercises: add STRETCH=1, or SRC=solutions");
     return psgd;
 }

@@ -149,8 +149,7 @@ int main(void) {
     KnDataset *test = kn_transformed(dataset_of(task.test), standard);
     KnTensor *images = kn_fetch(test, kn_arange(test->length), (KnRandom){0}).x;
     Original original = {model, kn_transformed(train, standard)};
-    Figures figures = {.count =
-                           kn_option_number("STRETCH", 0, 0, 1) ? MOST_VERSIONS : CORE_VERSIONS};
+    Figures figures = {.count = kn_option_stretch() ? MOST_VERSIONS : CORE_VERSIONS};
     for (int i = 0; i < figures.count; i++)
         measure(&figures, i, original, task, images);
     report(&figures);

@@ -109,7 +109,7 @@ void kn_fast_batch_norm_backward_cpu(KnTensor *grad_x, KnTensor *grad_weight, Kn
     kn_sum_partials(sum_g, gs);
     Channels all = {kn_data(mean),
                     kn_data(var),
-                    weight ? kn_data(weight) : NULL,
+                    kn_data_or_null(weight),
                     kn_data(sum_gz),
                     kn_data(sum_g),
                     (float)per_channel(x),

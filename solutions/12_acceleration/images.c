@@ -306,7 +306,7 @@ static bool halves(KnAxis axis) {
 
 static void max_pool_slice(KnTensor *out, KnTensor *argmax, const KnTensor *x, KnWindow window) {
     if (halves(window.height) && halves(window.width))
-        kn_halve(kn_data(out), argmax ? kn_data(argmax) : NULL, kn_data(x), kn_count_rows(out, 3),
+        kn_halve(kn_data(out), kn_data_or_null(argmax), kn_data(x), kn_count_rows(out, 3),
                  window.width.out);
     else
         kn_max_pool2d_cpu(out, argmax, x, window);

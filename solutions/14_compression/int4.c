@@ -162,7 +162,7 @@ void kn_int4_matmul_cpu(KnTensor *out, const KnTensor *x, const KnTensor *x_scal
                      .starts = starts,
                      .w = kn_data(w),
                      .w_scales = kn_data(w_scales),
-                     .bias = bias ? kn_data(bias) : NULL};
+                     .bias = kn_data_or_null(bias)};
     for (int64_t i = 0; i < p.rows * p.blocks; i++)
         starts[i] = kn_nibble_start(p.x + i * KN_INT4_BLOCK);
 #pragma omp parallel num_threads(kn_threads_for(kn_numel(w->shape) / 2 * (1 + p.rows / 4)))

@@ -116,7 +116,7 @@ void kn_int8_matmul_cpu(KnTensor *out, const KnTensor *x, const KnTensor *x_scal
                          .starts = starts,
                          .w = kn_data(w),
                          .w_scales = kn_data(w_scales),
-                         .bias = bias ? kn_data(bias) : NULL};
+                         .bias = kn_data_or_null(bias)};
     find_starts(starts, &first);
     // The work is reckoned as one float for four codes, and as much again for every four rows.
 #pragma omp parallel num_threads(kn_threads_for(kn_numel(w->shape) / 4 * (1 + first.rows / 4)))

@@ -170,7 +170,7 @@ void kn_sparse_matmul_cpu(KnTensor *out, const KnTensor *x, const KnTensor *valu
                           const KnTensor *bias) {
     Product p = {.out = kn_data(out),
                  .x = kn_data(x),
-                 .bias = bias ? kn_data(bias) : NULL,
+                 .bias = kn_data_or_null(bias),
                  .outputs = row_starts->shape.size[0] - 1,
                  .inputs = x->shape.size[1],
                  .w = {kn_data(values), kn_data(columns), kn_data(row_starts)}};

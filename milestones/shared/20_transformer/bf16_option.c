@@ -23,7 +23,7 @@ bool bf16_option(KnDevice device) {
     kn_require(strcmp(name, "bf16") == 0, "PRECISION", "got \"%s\", expected float32 or bf16",
                name);
     kn_require(device == KN_CPU, "PRECISION", "bf16 is for module 12's products, on the CPU");
-    kn_require(kn_option_number("STRETCH", 0, 0, 1), "PRECISION",
+    kn_require(kn_option_stretch(), "PRECISION",
                "bf16 is made of stretch exercises: add STRETCH=1 once you have written them");
     kn_require(products_are_rounded(), "PRECISION",
                "bf16 needs module 12's kernels in the table: yours, or all with SRC=solutions");

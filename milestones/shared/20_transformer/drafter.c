@@ -31,7 +31,7 @@ static KnDrafter model_drafter(const Speaker *speaker, const char *name) {
 KnDrafter *open_drafter(const Speaker *speaker, const char *name) {
     if (!name)
         return NULL;
-    kn_require(kn_option_number("STRETCH", 0, 0, 1), "DRAFT",
+    kn_require(kn_option_stretch(), "DRAFT",
                "it needs module 18's stretch exercises: add STRETCH=1, or SRC=solutions");
     KnDrafter *drafter = kn_scope_alloc(sizeof *drafter);
     if (strcmp(name, "prompt") == 0)

@@ -24,7 +24,7 @@ static void check_spelling(const Corpus *corpus, const KnInterner *tokens) {
     bool matches = true;
     for (int64_t i = 0; matches && i < corpus->length; i++) {
         KnByteSpan token = kn_interner_key(tokens, corpus->ids[i]);
-        matches = token.size <= rest.size && memcmp(token.at, rest.at, token.size) == 0;
+        matches = kn_span_starts_with(rest, token);
         rest = kn_span_after(rest, matches ? token.size : 0);
     }
     kn_require(matches && rest.size == 0, "VOCABULARY",
@@ -44,7 +44,7 @@ static void append_ids(Corpus *corpus, const KnTokenizer *tokenizer, KnByteSpan 
 
 KnTokenizer *learn_subwords(Corpus *corpus, int64_t size) {
     KnByteSpan training = {corpus->text.at, bytes_of_first(corpus->text, corpus->n_train)};
-    bool stretch = kn_option_number("STRETCH", 0, 0, 1);
+    bool stretch = kn_option_stretch();
     double start = kn_now();
     KnVocabulary *vocabulary = kn_train_bpe(
         training, size, (KnBpeOptions){.learn = stretch ? kn_learn_merges_incrementally : NULL});

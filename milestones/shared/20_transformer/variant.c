@@ -37,7 +37,7 @@ const Variant *variant_option(void) {
     if (!name)
         return NULL;
     const Variant *variant = variant_named(name);
-    kn_require(!variant->hybrid.layers || kn_option_number("STRETCH", 0, 0, 1), "VARIANT",
+    kn_require(!variant->hybrid.layers || kn_option_stretch(), "VARIANT",
                "%s is made of stretch exercises: add STRETCH=1 once you have written them", name);
     return variant;
 }

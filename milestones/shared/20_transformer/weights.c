@@ -22,7 +22,7 @@ Weights weights_option(void) {
     Weights weights = weights_named(kn_option("WEIGHTS", "float32"));
     kn_require(weights == FLOAT32_WEIGHTS || device_option() == KN_CPU, "WEIGHTS",
                "the %s kernels are for the CPU alone", weights_name(weights));
-    kn_require(weights != INT4_WEIGHTS || kn_option_number("STRETCH", 0, 0, 1), "WEIGHTS",
+    kn_require(weights != INT4_WEIGHTS || kn_option_stretch(), "WEIGHTS",
                "int4 needs module 14's stretch exercises: add STRETCH=1, or SRC=solutions");
     return weights;
 }
